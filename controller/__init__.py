@@ -1,0 +1,1 @@
+"""Decide when to reconcile, and talk to the outside."""

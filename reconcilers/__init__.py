@@ -1,0 +1,1 @@
+"""Converge one home: observe, plan, apply."""

@@ -1,0 +1,1 @@
+"""Remember: typed events, the log, the state folded from it, and content-addressed files."""

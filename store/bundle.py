@@ -1,0 +1,78 @@
+"""A staged bundle: all that a start needs to know about a plugin, without reading its files."""
+
+from typing import Literal
+
+from store.record import Record
+
+PLUGIN_SCHEMA = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"
+MCP_SCHEMA = "https://agent-plugins.org/schemas/1.0.0/mcp.schema.json"
+
+# With `re.fullmatch`. A name that passes is also safe as one component of a path.
+PLUGIN_NAME = r"(?!.*(?:--|\.\.))[a-z0-9](?:[a-z0-9.-]{0,62}[a-z0-9])?"
+
+
+class StdioServer(Record):
+    """As its author wrote it: placeholders are not expanded."""
+
+    type: Literal["stdio"]
+    command: str
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str | None = None
+
+
+class RemoteServer(Record):
+    type: Literal["streamable-http", "sse"]
+    url: str
+    headers: dict[str, str] = {}
+
+
+Server = StdioServer | RemoteServer
+
+
+class Skill(Record):
+    name: str
+    size: int  # of its SKILL.md, in bytes
+
+
+class Skipped(Record):
+    """Something that was declared but is not installed. `name` is empty where it cannot be known."""
+
+    kind: Literal["plugin", "skill", "server"]
+    name: str
+    reason: str
+
+
+class Origin(Record):
+    """Where a bundle was read: a template's entry, a folder that was added, or a git repository."""
+
+    path: str
+    template: str | None = None
+    url: str | None = None  # never with a credential
+    ref: str | None = None
+    commit: str | None = None
+
+
+class Bundle(Record):
+    name: str
+    version: str = ""
+    description: str = ""
+    origin: Origin
+    digest: str  # the tree exactly as it was read, which is Scion's digest
+    clean: str  # the tree to install: no skipped skill or server, and no byte-order mark in a manifest
+    skills: tuple[Skill, ...] = ()
+    servers: dict[str, Server] = {}
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+    replaces: Origin | None = None  # the earlier bundle of this name that lost to it
+    skills_dir_conflict: bool = False  # a template has a plain skill of this name
+    pass_env: tuple[str, ...] = ()  # names of host variables for its stdio servers
+
+
+class Support(Record):
+    """What a harness-config says about Agent Plugins, as the warning to give instead of installing."""
+
+    name: str
+    harness: str
+    refusal: str | None = None
+    skills_dir: str | None = None

@@ -1,0 +1,9 @@
+"""Failures that are the user's to read, not the programmer's."""
+
+
+class PlugkeepError(Exception):
+    """Shown as it is, without a traceback: the text names the cause and, where there is one, the fix."""
+
+
+class StoreError(PlugkeepError):
+    """The log or a staged file cannot be used."""

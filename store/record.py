@@ -1,0 +1,9 @@
+"""The base of everything that the log holds."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    """A value that is never changed in place. Its validator is built on first use, to keep start-up short."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
