@@ -1,0 +1,1 @@
+"""Read what authors write: bundles, templates and harness-configs."""

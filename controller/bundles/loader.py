@@ -1,0 +1,95 @@
+"""Load an Agent Plugins 1.0.0 bundle: stage its files, and work out what of it can be installed."""
+
+import unicodedata
+from collections.abc import Collection
+from pathlib import Path
+
+from controller.bundles.draft import Draft
+from controller.bundles.folder import MAX_DOCUMENT, Folder, Survey
+from controller.bundles.manifest import MANIFEST, Manifest, read_manifest
+from controller.bundles.mcp import MCP, load_servers
+from controller.bundles.problems import Findings, Invalid, Rejected
+from controller.bundles.skills import SKILL_FILE, load_skills
+from store.bundle import Bundle, Origin
+from store.stage import Stage
+from store.text import printable, some_of
+from store.tree import DIRECTORY, Node, Tree
+
+
+def load_bundle(folder: Path, stage: Stage, origin: Origin, *, ignore: Collection[str] = ()) -> Bundle:
+    """`ignore` holds top-level names to leave out. Raises `Rejected` if the plugin cannot be loaded."""
+    try:
+        opened = Folder(folder)
+    except OSError as error:
+        raise Rejected(f"cannot open the folder: {error.strerror}", path=origin.path) from None
+    with opened:
+        return stage_bundle(opened, read_manifest(opened, origin.path), stage, origin, ignore)
+
+
+def stage_bundle(
+    folder: Folder, manifest: Manifest, stage: Stage, origin: Origin, ignore: Collection[str] = ()
+) -> Bundle:
+    """The costly half of loading, which a chain does only for the plugins that win."""
+    try:
+        survey = folder.survey(ignore)
+        tree = _stage_files(folder, survey, manifest, stage)
+    except Invalid as reason:
+        raise Rejected(reason, name=manifest.name) from None
+
+    findings = Findings(manifest.name)
+    for warning in (*manifest.warnings, *_file_warnings(survey, tree)):
+        findings.warn(warning)
+    draft = Draft(stage, survey, dict(tree), findings)
+    draft.strip_bom(MANIFEST)
+    skills = load_skills(draft)
+    servers = load_servers(draft)
+    digest = stage.add_tree(tree)
+    return Bundle(
+        name=manifest.name,
+        version=manifest.version,
+        description=manifest.description,
+        origin=loggable(origin),
+        digest=digest,
+        clean=digest if draft.clean == tree else stage.add_tree(draft.clean),
+        skills=skills,
+        servers=servers,
+        skipped=tuple(findings.skipped),
+        warnings=tuple(findings.warnings),
+    )
+
+
+def loggable(origin: Origin) -> Origin:
+    """A folder's name need not be Unicode, and the log holds nothing else."""
+    return origin.model_copy(update={key: printable(value) for key, value in origin if value})
+
+
+def _stage_files(folder: Folder, survey: Survey, manifest: Manifest, stage: Stage) -> Tree:
+    if survey.sizes.get(MANIFEST) != len(manifest.data):
+        raise Invalid(f"{MANIFEST} changed while it was being read, or is not named in lower case")
+    tree = dict.fromkeys(survey.directories, DIRECTORY)
+    for path, size in survey.sizes.items():
+        if path == MANIFEST:
+            sha = stage.add_bytes(manifest.data)
+        elif size <= MAX_DOCUMENT and (path == MCP or SKILL_FILE.fullmatch(path)):
+            sha = stage.add_bytes(b"".join(folder.chunks(path, size)))
+        else:
+            sha = stage.add_stream(folder.chunks(path, size))
+        tree[path] = Node(sha, path in survey.executables)
+    return tree
+
+
+def _file_warnings(survey: Survey, tree: Tree) -> list[str]:
+    warnings = []
+    if links := survey.passed_over:
+        warnings.append(
+            f"skipped {len(links)} symlink(s) or special file(s) (not followed): {some_of(links)}"
+        )
+    spellings: dict[tuple[str, str], list[str]] = {}
+    for path in tree:
+        parent, _, name = path.rpartition("/")
+        spellings.setdefault((parent, unicodedata.normalize("NFD", name).casefold()), []).append(path)
+    if clashes := [path for paths in spellings.values() if len(paths) > 1 for path in paths]:
+        warnings.append(
+            f"names differ only by case, and would be one on macOS: {some_of(clashes)}; rename one"
+        )
+    return warnings

@@ -1,0 +1,118 @@
+"""plugin.json: any fault in it but an unknown field or a bad `extensions` rejects the plugin."""
+
+import re
+from typing import Any, NamedTuple
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from controller.bundles.documents import json_object
+from controller.bundles.folder import Folder
+from controller.bundles.problems import Invalid, Rejected, quoted
+from store.bundle import PLUGIN_NAME, PLUGIN_SCHEMA
+from store.record import Record
+
+MANIFEST = "plugin.json"
+
+
+class _Author(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = ""
+    email: str = ""
+    url: str = ""
+
+
+class _Metadata(Record):
+    """In alphabetical order, which decides the fault that is reported first."""
+
+    author: _Author = Field(default_factory=_Author)
+    description: str = ""
+    homepage: str = ""
+    keywords: list[str] = []
+    license: str = ""
+    repository: str = ""
+    version: str = ""
+
+
+_KNOWN_FIELDS = {"$schema", "name", "extensions", *_Metadata.model_fields}
+_SHAPES = {"author": 'an object, such as {"name": "..."}', "keywords": "an array of strings"}
+
+
+class Manifest(NamedTuple):
+    name: str
+    version: str
+    description: str
+    warnings: list[str]
+    data: bytes
+
+
+def read_manifest(folder: Folder, path: str) -> Manifest:
+    """`path` is what a rejection calls the bundle."""
+    try:
+        data = folder.document(MANIFEST)
+        fields = json_object(MANIFEST, data)
+        _check_version(fields, path)
+        name = _required(fields, "name", "my-plugin")
+        if not _is_name(name):
+            raise Invalid(f"{MANIFEST}: invalid name: {_name_fault(name)}")
+        metadata = _metadata(fields)
+    except Invalid as reason:
+        raise Rejected(reason, path=path) from None
+    warnings = [
+        f"unknown manifest field {quoted(key)} ignored" for key in sorted(fields.keys() - _KNOWN_FIELDS)
+    ]
+    if not isinstance(fields.get("extensions", {}), dict):
+        warnings.append('manifest field "extensions" is not an object; ignored')
+    return Manifest(name, metadata.version, metadata.description, warnings, data)
+
+
+def unsupported_version(found: str, schema: str) -> str:
+    return f'unsupported Agent Plugins version {quoted(found)}; Scion supports 1.0.0; set "$schema" to "{schema}"'
+
+
+def _check_version(fields: dict[str, Any], path: str) -> None:
+    schema = _required(fields, "$schema", PLUGIN_SCHEMA)
+    if schema != PLUGIN_SCHEMA:
+        name = fields["name"] if _is_name(fields.get("name")) else ""
+        raise Rejected(unsupported_version(schema, PLUGIN_SCHEMA), name=name, path=path)
+
+
+def _required(fields: dict[str, Any], key: str, example: str) -> str:
+    if key not in fields:
+        raise Invalid(f'{MANIFEST}: missing required field "{key}"; add "{key}": "{example}"')
+    if not isinstance(value := fields[key], str):
+        raise Invalid(f'{MANIFEST}: field "{key}" must be a string')
+    return value
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch(PLUGIN_NAME, value) is not None
+
+
+def _name_fault(name: str) -> str:
+    if not name:
+        return "name is empty"
+    if len(name.encode()) > 64:
+        fault = "is longer than 64 characters"
+    elif re.search(r"[^a-z0-9.-]", name):
+        fault = "may contain only lowercase letters, digits, '.' and '-'"
+    elif name != name.strip(".-"):
+        fault = "must start and end with a lowercase letter or digit"
+    else:
+        fault = 'must not contain "--" or ".."'
+    return f"name {quoted(name)} {fault}"
+
+
+def _metadata(fields: dict[str, Any]) -> _Metadata:
+    try:
+        return _Metadata.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    key, *inner = map(str, fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        raise Invalid(
+            f'{MANIFEST}: field "author": unknown field {quoted(inner[0])}; use name, email and url'
+        )
+    if key == "author" and inner:
+        raise Invalid(f'{MANIFEST}: field "author": field "{inner[0]}" must be a string')
+    raise Invalid(f'{MANIFEST}: field "{key}" must be {_SHAPES.get(key, "a string")}')

@@ -1,0 +1,59 @@
+"""mcp.json: a fault in the file disables every server, and a fault in an entry skips that one."""
+
+import json
+from typing import Any
+
+from controller.bundles.advice import advice
+from controller.bundles.documents import json_object
+from controller.bundles.draft import Draft
+from controller.bundles.manifest import unsupported_version
+from controller.bundles.problems import Invalid, quoted
+from controller.bundles.servers import check_server
+from store.bundle import MCP_SCHEMA, Server, Skipped
+
+MCP = "mcp.json"
+
+
+def load_servers(draft: Draft) -> dict[str, Server]:
+    if MCP not in draft.clean and MCP not in draft.survey.passed_over:
+        return {}
+    try:
+        entries = _entries(draft)
+    except Invalid as reason:
+        draft.findings.warn(f"MCP disabled: {reason}")
+        draft.findings.skipped.append(Skipped(kind="server", name="", reason=f"MCP disabled: {reason}"))
+        draft.drop(MCP)
+        return {}
+
+    servers: dict[str, Server] = {}
+    for name in sorted(entries):
+        try:
+            servers[name] = check_server(entries[name], draft.clean)
+        except Invalid as reason:
+            draft.findings.skip("server", name, reason)
+        else:
+            for text in advice(servers[name], draft.clean):
+                draft.findings.warn(f"mcp server {quoted(name)}: {text}")
+
+    if len(servers) == len(entries):
+        draft.strip_bom(MCP)
+    else:
+        kept = {name: entry for name, entry in entries.items() if name in servers}
+        text = json.dumps({"$schema": MCP_SCHEMA, "mcpServers": kept}, indent=2, ensure_ascii=False)
+        draft.rewrite(MCP, f"{text}\n".encode())
+    return servers
+
+
+def _entries(draft: Draft) -> dict[str, Any]:
+    if MCP not in draft.survey.sizes:
+        raise Invalid(f"{MCP} is not a regular file")
+    fields = json_object(MCP, draft.read(MCP))
+    if not isinstance(schema := fields.get("$schema"), str):
+        raise Invalid(f'{MCP}: missing or non-string "$schema"; add "$schema": "{MCP_SCHEMA}"')
+    if schema != MCP_SCHEMA:
+        raise Invalid(f"{MCP}: {unsupported_version(schema, MCP_SCHEMA)}")
+    if unknown := fields.keys() - {"$schema", "mcpServers"}:
+        raise Invalid(f'{MCP}: unknown top-level field {quoted(min(unknown))}; servers go under "mcpServers"')
+    if not isinstance(entries := fields.get("mcpServers"), dict):
+        raise Invalid(f'{MCP}: "mcpServers" must be an object')
+    return entries

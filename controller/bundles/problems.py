@@ -1,0 +1,44 @@
+"""How the parts of the loader report what is wrong."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from store.bundle import Skipped
+from store.errors import PlugkeepError
+from store.text import printable
+
+_LONGEST_QUOTE = 200
+
+
+class Invalid(PlugkeepError):
+    """A reason alone. Whoever catches it knows what it costs: a server, a component or the plugin."""
+
+
+class Rejected(PlugkeepError):
+    """A plugin that cannot be loaded. `name` is empty where its manifest gives none."""
+
+    def __init__(self, reason: object, *, name: str = "", path: str = "") -> None:
+        subject = f"plugin {quoted(name)}" if name else f'plugin at "{printable(path)}"'
+        super().__init__(f"{subject}: {reason}")
+        self.name = name
+
+
+@dataclass
+class Findings:
+    """What is wrong with a plugin that still loads."""
+
+    plugin: str
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(f"plugin {quoted(self.plugin)}: {text}")
+
+    def skip(self, kind: Literal["skill", "server"], name: str, reason: object) -> None:
+        self.skipped.append(Skipped(kind=kind, name=printable(name), reason=str(reason)))
+        self.warn(f"{'mcp server' if kind == 'server' else kind} {quoted(name)} skipped: {reason}")
+
+
+def quoted(text: str) -> str:
+    """An author's text, as a message may show it."""
+    return f'"{printable(text[:_LONGEST_QUOTE])}{"..." if len(text) > _LONGEST_QUOTE else ""}"'

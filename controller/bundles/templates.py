@@ -1,0 +1,112 @@
+"""A chain of templates, parent first, resolved to the bundles that an agent should have."""
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from controller.bundles.folder import Folder
+from controller.bundles.loader import loggable, stage_bundle
+from controller.bundles.manifest import Manifest, read_manifest
+from controller.bundles.problems import Invalid, Rejected, quoted
+from controller.bundles.template_config import Entry, read_declarations
+from store.bundle import Bundle, Origin, Skipped
+from store.errors import PlugkeepError
+from store.stage import Stage
+from store.text import printable
+
+
+@dataclass(frozen=True)
+class Chain:
+    bundles: tuple[Bundle, ...]  # in the order in which their names first appear
+    skipped: tuple[Skipped, ...]  # optional plugins that failed
+    warnings: tuple[str, ...]  # the templates' own; each bundle has its own too
+    declared: bool  # some template lists a plugin, whatever became of it
+
+
+class _Candidate(NamedTuple):
+    template: Path
+    entry: Entry
+    manifest: Manifest
+    replaces: Origin | None
+
+    @property
+    def origin(self) -> Origin:
+        return loggable(Origin(template=str(self.template), path=self.entry.path))
+
+
+def load_chain(templates: Sequence[Path], stage: Stage) -> Chain:
+    """Manifests alone decide which plugin wins a name, so a winner that then fails has no fallback."""
+    folders = list(dict.fromkeys(Path(os.path.abspath(template)) for template in templates))
+    resolution = _Resolution()
+    for template in folders:
+        resolution.add_template(template)
+    bundles = []
+    for winner in resolution.winners.values():
+        name = winner.manifest.name
+        with resolution.attempt(winner.entry, name), _open(winner.template, winner.entry.path) as folder:
+            bundle = stage_bundle(folder, winner.manifest, stage, winner.origin)
+            conflict = any(os.path.isdir(template / "skills" / name) for template in folders)
+            bundles.append(
+                bundle.model_copy(update={"replaces": winner.replaces, "skills_dir_conflict": conflict})
+            )
+    return Chain(tuple(bundles), tuple(resolution.skipped), tuple(resolution.warnings), resolution.declared)
+
+
+class _Resolution:
+    def __init__(self) -> None:
+        self.winners: dict[str, _Candidate] = {}
+        self.skipped: list[Skipped] = []
+        self.warnings: list[str] = []
+        self.declared = False
+
+    def add_template(self, template: Path) -> None:
+        try:
+            declarations = read_declarations(template)
+        except Invalid as reason:
+            raise PlugkeepError(f"agent plugins: template {printable(template.name)}: {reason}") from None
+        self.warnings += declarations.warnings
+        self.declared |= declarations.declared
+        for entry in declarations.entries:
+            with self.attempt(entry), _open(template, entry.path) as folder:
+                self._claim(template, entry, read_manifest(folder, entry.path))
+
+    @contextmanager
+    def attempt(self, entry: Entry, name: str = "") -> Iterator[None]:
+        """A failure inside ends the chain, unless the entry is optional."""
+        try:
+            yield
+        except (Invalid, Rejected) as error:
+            if not entry.optional:
+                raise PlugkeepError(f"agent plugins: {error}") from None
+            name = error.name if isinstance(error, Rejected) else name
+            self.skipped.append(Skipped(kind="plugin", name=name, reason=str(error)))
+            self.warnings.append(f"{error} (optional plugin skipped)")
+
+    def _claim(self, template: Path, entry: Entry, manifest: Manifest) -> None:
+        earlier = self.winners.get(manifest.name)
+        if earlier:
+            self.warnings.append(
+                f"plugin {quoted(manifest.name)}: from template {printable(template.name)} "
+                f"replaces the one from {printable(earlier.template.name)}"
+            )
+        self.winners[manifest.name] = _Candidate(
+            template, entry, manifest, earlier.origin if earlier else None
+        )
+
+
+def _open(template: Path, path: str) -> Folder:
+    subject = f"template {printable(template.name)}"
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if not parts or ".." in parts or path.startswith("/") or "\\" in path or "\0" in path:
+        fix = "; write / between its parts" if "\\" in path else ""
+        raise Invalid(f"{subject}: path {quoted(path)} must be relative to the template directory{fix}")
+    try:
+        return Folder(template, "/".join(parts))
+    except OSError as error:
+        absent = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+        fault = " not found or is a symlink" if absent else f": {error.strerror}"
+        raise Invalid(f"{subject}: plugin dir {quoted(path)}{fault}") from None
