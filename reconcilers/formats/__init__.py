@@ -1,0 +1,76 @@
+"""Reads config files, and edits them without disturbing a byte that is not part of the change.
+
+An edit is a set of splices into the original text, made so that removing an entry undoes adding it.
+"""
+
+import codecs
+from importlib import import_module
+from typing import Any, Literal, Protocol, cast
+
+from reconcilers.formats.errors import MAX_DEPTH, FormatError, too_deep
+from reconcilers.formats.meaning import same
+
+__all__ = ["MAX_DEPTH", "Format", "FormatError", "parse", "patch"]
+
+Format = Literal["json", "toml", "yaml"]
+
+
+class _Syntax(Protocol):
+    def parse(self, text: str) -> Any: ...
+    def patch(self, text: str, old: dict[str, Any], new: dict[str, Any]) -> str: ...
+
+
+def parse(format: Format, content: bytes) -> dict[str, Any]:
+    """The file's meaning, `{}` if it is empty. JSON may have comments and trailing commas."""
+    text = _decode(content)
+    try:
+        meaning = _syntax(format).parse(text)
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError:
+        raise FormatError("a number in it is too long") from None
+    if not isinstance(meaning, dict):
+        raise FormatError("its top level is not a mapping of keys to values")
+    _check_depth(meaning)
+    return meaning
+
+
+def patch(format: Format, content: bytes, old: dict[str, Any], new: dict[str, Any]) -> bytes:
+    """`content`, which means `old`, edited as little as it takes to mean `new`."""
+    if same(old, new):
+        return content
+    text = _syntax(format).patch(_decode(content), old, new)
+    try:
+        patched = text.encode("utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8")
+    except UnicodeEncodeError:
+        raise FormatError("a value to be written is not valid Unicode") from None
+    try:
+        if same(parse(format, patched), new):
+            return patched
+    except FormatError:
+        pass  # Its line number would be that of a text that nobody sees.
+    raise FormatError("the way it is written does not allow this change without altering something else")
+
+
+def _syntax(format: Format) -> _Syntax:
+    return cast(_Syntax, import_module(f"{__name__}.{format}"))
+
+
+def _decode(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FormatError("not UTF-8 text", error.object.count(b"\n", 0, error.start) + 1) from None
+
+
+def _check_depth(meaning: dict[str, Any]) -> None:
+    level: list[Any] = [meaning]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise too_deep()
