@@ -1,22 +1,10 @@
-"""JSON and YAML as plain values, within bounds on nesting and aliases."""
+"""Files as text, and JSON and YAML as plain values. `name` is what a message calls the file."""
 
-import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import from_json
 
-from controller.bundles.problems import Invalid, quoted
-from store.text import printable
-
-if TYPE_CHECKING:
-    from ruamel.yaml.nodes import Node
-
-MAX_YAML_DEPTH = 32
-MAX_ALIASED_VALUES = 10_000
-
-
-class NotYaml(Invalid):
-    """A fault of syntax, where a bound is not the trouble."""
+from controller.bundles.problems import Invalid
 
 
 def decode(name: str, data: bytes) -> str:
@@ -41,72 +29,6 @@ def json_object(name: str, data: bytes) -> dict[str, Any]:
 
 def yaml_value(name: str, text: str) -> Any:
     """Mappings, lists, booleans and None. Any other scalar is the text that was written."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+    from controller.bundles.yaml_values import parse  # dear, and most bundles never need it
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            node = YAML(typ="safe", pure=True).compose(text)
-    except MarkedYAMLError as error:
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise NotYaml(f"{name}: invalid YAML{line}: {printable(str(error.problem)[:200])}") from None
-    except RecursionError:
-        raise _too_deep(name) from None
-    # ruamel.yaml raises the last three for an escape beyond Unicode and for an unknown %YAML version.
-    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
-        first_line = str(error).partition("\n")[0]
-        raise NotYaml(f"{name}: invalid YAML: {printable(first_line)}") from None
-    return None if node is None else _Expansion(name).value(node, 1)
-
-
-class _Expansion:
-    """Turns nodes into values, and counts those that aliases repeat."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._seen: set[int] = set()
-        self._repeats = 0
-
-    def value(self, node: "Node", depth: int) -> Any:
-        self._repeats += id(node) in self._seen
-        self._seen.add(id(node))
-        if self._repeats > MAX_ALIASED_VALUES:
-            raise Invalid(f"{self._name}: YAML aliases expand to more than {MAX_ALIASED_VALUES} values")
-        if isinstance(node.value, str):
-            return _scalar(str(node.tag), node.value)
-        if depth > MAX_YAML_DEPTH:
-            raise _too_deep(self._name)
-        if getattr(node, "id", None) == "sequence":
-            return [self.value(item, depth + 1) for item in node.value]
-        return self._mapping(node, depth)
-
-    def _mapping(self, node: "Node", depth: int) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        for key_node, value_node in node.value:
-            key = self.value(key_node, depth + 1)
-            where = f"{self._name}: invalid YAML at line {key_node.start_mark.line + 1}"
-            if isinstance(key, list | dict):
-                raise NotYaml(f"{where}: a key must be text")
-            if str(key) in mapping:
-                raise NotYaml(f"{where}: key {quoted(str(key))} is repeated")
-            mapping[str(key)] = self.value(value_node, depth + 1)
-        merged = mapping.pop("<<", [])
-        for defaults in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(defaults, dict):
-                raise NotYaml(f'{self._name}: invalid YAML: "<<" must merge mappings')
-            for key, value in defaults.items():
-                mapping.setdefault(key, value)
-        return mapping
-
-
-def _scalar(tag: str, text: str) -> str | bool | None:
-    if tag.endswith(":null"):
-        return None
-    if tag.endswith(":bool"):
-        return text.lower() in ("true", "yes", "y", "on")
-    # An escape can spell half of a surrogate pair, which is not valid Unicode on its own.
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _too_deep(name: str) -> Invalid:
-    return Invalid(f"{name}: YAML is nested more than {MAX_YAML_DEPTH} levels deep")
+    return parse(name, text)

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from controller.bundles.documents import NotYaml, decode, yaml_value
-from controller.bundles.problems import Invalid
+from controller.bundles.documents import decode, yaml_value
+from controller.bundles.problems import Invalid, NotYaml
 
 SKILL = "SKILL.md"
 MAX_FRONT_MATTER = 64 << 10
@@ -14,7 +14,7 @@ _FENCE = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
 # A line whose value YAML can read only as that very text. Most front matter has no other kind.
 _PLAIN_LINE = re.compile(r"(?!(?:true|false|null):)([a-z][a-z-]{0,63}): ([A-Za-z][^:#]*)")
 # A key with a value on its line, and the more indented or blank lines that continue it.
-_PAIR = re.compile(r"^( *)([\w.-]+):[ \t]+(\S.*(?:\n(?:\1 .*|$))*)", re.MULTILINE)
+_PAIR = re.compile(r"^( *)([\w.-]+):[ \t]+(\S.*(?:\n+\1 .*)*)", re.MULTILINE)
 
 
 class FrontMatter(NamedTuple):
@@ -41,14 +41,14 @@ def read_front_matter(data: bytes) -> FrontMatter:
         repaired = _PAIR.sub(_quoted_if_unreadable, block)
         fields = _fields(repaired)
     # copilot wants a string where YAML sees a number.
-    repaired = re.sub(r"(?m)^name: +(\d+) *$", r'name: "\1"', repaired)
+    repaired = re.sub(r"(?m)^(name|description): +(\d+) *$", r'\1: "\2"', repaired)
     if repaired == block:
         return FrontMatter(fields, text, requoted=False)
     return FrontMatter(fields, f"---{repaired}{text[closing.start() :]}", requoted=True)
 
 
 def plain_fields(block: str) -> dict[str, Any] | None:
-    """What YAML would give, in a fiftieth of the time, or None if the block needs a real parser."""
+    """What a YAML parser would give, far sooner, or None if the block needs one."""
     fields: dict[str, Any] = {}
     for line in filter(None, block.split("\n")):
         match = _PLAIN_LINE.fullmatch(line.rstrip(" "))

@@ -67,7 +67,8 @@ def read_manifest(folder: Folder, path: str) -> Manifest:
 
 
 def unsupported_version(found: str, schema: str) -> str:
-    return f'unsupported Agent Plugins version {quoted(found)}; Scion supports 1.0.0; set "$schema" to "{schema}"'
+    fix = f'set "$schema" to "{schema}"'
+    return f"unsupported Agent Plugins version {quoted(found)}; Scion supports 1.0.0; {fix}"
 
 
 def _check_version(fields: dict[str, Any], path: str) -> None:

@@ -14,6 +14,10 @@ class Invalid(PlugkeepError):
     """A reason alone. Whoever catches it knows what it costs: a server, a component or the plugin."""
 
 
+class NotYaml(Invalid):
+    """A fault of syntax, as opposed to a bound that was passed."""
+
+
 class Rejected(PlugkeepError):
     """A plugin that cannot be loaded. `name` is empty where its manifest gives none."""
 

@@ -12,6 +12,7 @@ from store.text import printable, some_of
 
 SKILL_FILE = re.compile(r"skills/([^/]+)/SKILL\.md")
 
+_SKILL_OR_ITS_FILE = re.compile(r"skills/([^/.]+)(?:/SKILL\.md)?")
 _STANDARD_KEYS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
 _STANDARD_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _MAX_DESCRIPTION = 1024
@@ -46,12 +47,12 @@ def _report_unusable(draft: Draft) -> None:
     fix = "links are never followed, so put a copy in the bundle"
     if "skills" in draft.survey.sizes:
         draft.findings.warn("skills ignored: skills is not a directory")
-    for path in draft.survey.passed_over:
-        if path == "skills":
-            draft.findings.warn(f"skills ignored: skills is a symlink or special file; {fix}")
-        elif match := re.fullmatch(r"skills/([^/]+)(?:/SKILL\.md)?", path):
-            draft.findings.skip("skill", match[1], f"{printable(path)} is a symlink or special file; {fix}")
-            draft.drop(f"skills/{match[1]}")
+    if "skills" in draft.survey.passed_over:
+        draft.findings.warn(f"skills ignored: skills is a symlink or special file; {fix}")
+    linked = list(filter(None, map(_SKILL_OR_ITS_FILE.fullmatch, draft.survey.passed_over)))
+    for match in linked:
+        draft.findings.skip("skill", match[1], f"{printable(match[0])} is a symlink or special file; {fix}")
+    draft.drop(*(f"skills/{match[1]}" for match in linked))
 
 
 def _load_skill(draft: Draft, name: str) -> tuple[Skill, list[str]]:

@@ -50,8 +50,9 @@ def read_declarations(template: Path) -> Declarations:
             continue
         entry = _entry(item, f"{path.name}: agent_plugins entry {number}")
         entries.append(entry)
+        subject = f"template {printable(template.name)}: entry {quoted(entry.path)}"
         warnings += (
-            f"template {printable(template.name)}: entry {quoted(entry.path)}: unknown field {quoted(key)} ignored"
+            f"{subject}: unknown field {quoted(key)} ignored"
             for key in sorted(item.keys() - {"path", "optional", "scope"})
         )
     return Declarations(entries, warnings, bool(items))
