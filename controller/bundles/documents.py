@@ -1,10 +1,11 @@
 """Files as text, and JSON and YAML as plain values. `name` is what a message calls the file."""
 
+import re
 from typing import Any
 
 from pydantic_core import from_json
 
-from controller.bundles.problems import Invalid
+from controller.bundles.problems import Invalid, no_break_hint
 
 
 def decode(name: str, data: bytes) -> str:
@@ -21,7 +22,10 @@ def json_object(name: str, data: bytes) -> dict[str, Any]:
         value = from_json(text, allow_inf_nan=False) if text.strip() else None
     except ValueError as error:
         detail = str(error).replace("trailing characters", "trailing data after the object")
-        raise Invalid(f"{name}: invalid JSON: {detail}") from None
+        hint = (
+            "; JSON allows no comments" if re.search(r"(?m)(?:^|[\s,])/[/*]", text) else no_break_hint(text)
+        )
+        raise Invalid(f"{name}: invalid JSON: {detail}{hint}") from None
     if not isinstance(value, dict):
         raise Invalid(f"{name}: not a JSON object")
     return value

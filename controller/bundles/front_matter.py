@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from controller.bundles.documents import decode, yaml_value
-from controller.bundles.problems import Invalid, NotYaml
+from controller.bundles.problems import Invalid, NotYaml, no_break_hint
 
 SKILL = "SKILL.md"
 MAX_FRONT_MATTER = 64 << 10
@@ -63,7 +63,7 @@ def plain_fields(block: str) -> dict[str, Any] | None:
 def _fields(block: str) -> dict[str, Any]:
     fields = plain_fields(block) or yaml_value(SKILL, block) or {}
     if not isinstance(fields, dict):
-        raise Invalid(f'{SKILL}: the front matter must be lines of "key: value"')
+        raise Invalid(f'{SKILL}: the front matter must be lines of "key: value"{no_break_hint(block)}')
     return fields
 
 

@@ -8,7 +8,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import Node, SequenceNode
 from ruamel.yaml.scanner import Scanner
 
-from controller.bundles.problems import Invalid, NotYaml, quoted
+from controller.bundles.problems import Invalid, NotYaml, no_break_hint, quoted
 from store.text import printable
 
 MAX_YAML_DEPTH = 32
@@ -23,7 +23,8 @@ def parse(name: str, text: str) -> Any:
             node = reader.compose(text)
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise NotYaml(f"{name}: invalid YAML{line}: {printable(str(error.problem)[:200])}") from None
+        problem = printable(str(error.problem)[:200])
+        raise NotYaml(f"{name}: invalid YAML{line}: {problem}{no_break_hint(text)}") from None
     except (RecursionError, _TooManyBrackets):
         raise _too_deep(name) from None
     # ruamel.yaml raises the last three for an escape beyond Unicode and for an unknown %YAML version.

@@ -16,6 +16,7 @@ VALID = json.dumps(manifest())
         ([], "not a JSON object"),
         (VALID + "{}", "invalid JSON: trailing data after the object"),
         (VALID[:-1] + ",\n}", "invalid JSON: trailing comma at line 2"),
+        ("// note\n" + VALID, "invalid JSON: expected value at line 1 column 1; JSON allows no comments"),
         ('{"a": NaN}', "invalid JSON"),
         ('{"a": "\\ud800"}', "invalid JSON"),
         pytest.param("[" * 500_000, "invalid JSON: recursion limit", id="deep"),

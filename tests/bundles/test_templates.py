@@ -63,6 +63,7 @@ def test_a_half_written_template_is_never_empty(tmp_path, content):
         ("agent_plugins: []\nagent_plugins: []", 'line 2: key "agent_plugins" is repeated'),
         ("agent_plugins:\n\t- path: p", "scion-agent.yaml: invalid YAML at line 2"),
         ("a: " + "[" * 32 + "]" * 32, "nested more than 32 levels"),
+        ("a: b\nagent_plugins:\xa0[]\n", "line 2 has a no-break space"),
         ("%YAML 1.9\n---\na: b", "invalid YAML"),
         ('a: "\\UFFFFFFFF"', "invalid YAML"),
     ],
