@@ -1,0 +1,144 @@
+"""The real harness CLIs that tests and benchmarks run, pinned, and fetched into the user's cache folder.
+
+`python -m ops.clis [HARNESS...]` fetches what is missing. `$PLUGKEEP_CLI_CACHE` moves the cache.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+CACHE = Path(os.environ.get("PLUGKEEP_CLI_CACHE") or platformdirs.user_cache_path("plugkeep-clis")).absolute()
+
+
+@dataclass(frozen=True)
+class Cli:
+    harness: str
+    command: str
+    package: str
+    version: str
+    from_npm: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.harness}-{self.version}"
+
+    @property
+    def folder(self) -> Path:
+        return CACHE / str(self)
+
+    @property
+    def bin(self) -> Path:
+        """The folder to put on PATH. It holds the command alone, and appears only once that has run."""
+        return self.folder / "bin"
+
+    @property
+    def fetched(self) -> bool:
+        return (self.bin / self.command).exists()
+
+    def environment(self, home: Path) -> dict[str, str]:
+        """A complete environment for this CLI, with nothing of the caller's but the way to node."""
+        node = shutil.which("node")
+        runtimes = [Path(sys.executable).parent, *([Path(node).resolve().parent] if node else [])]
+        path = os.pathsep.join(map(str, [self.bin, *runtimes, "/usr/bin", "/bin"]))
+        env = {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8"}
+        if self.harness == "copilot":
+            # copilot unpacks 235 MB into a new cache, and runs the newest version that it finds there.
+            env |= {"XDG_CACHE_HOME": str(self.folder / "cache"), "COPILOT_AUTO_UPDATE": "false"}
+        return env
+
+
+# Each harness's newest version comes first.
+CLIS = (
+    Cli("codex", "codex", "@openai/codex", "0.177.4"),
+    Cli("codex", "codex", "@openai/codex", "0.147.0"),
+    Cli("copilot", "copilot", "@github/copilot", "1.0.102"),
+    Cli("copilot", "copilot", "@github/copilot", "1.0.92"),
+    Cli("copilot", "copilot", "@github/copilot", "1.0.75"),
+    Cli("claude", "claude", "@anthropic-ai/claude-code", "2.1.358"),
+    Cli("claude", "claude", "@anthropic-ai/claude-code", "2.1.157"),
+    Cli("gemini-cli", "gemini", "@google/gemini-cli", "0.72.0"),
+    Cli("opencode", "opencode", "opencode-ai", "1.19.5"),
+    Cli("grok-build", "grok", "@xai-official/grok", "1.0.41"),
+    Cli("hermes", "hermes", "hermes-agent[mcp]", "0.19.0", from_npm=False),
+)
+
+
+def find(harness: str, version: str | None = None) -> Cli:
+    """The pinned CLI of that version, or else the newest."""
+    for cli in CLIS:
+        if cli.harness == harness and version in (None, cli.version):
+            return cli
+    raise LookupError(f"no pinned CLI for {harness} {version or ''}".rstrip())
+
+
+def fetch(cli: Cli) -> Path:
+    """Return the CLI's bin folder, fetching it if need be. Safe to interrupt, and to run twice at once."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{cli}.lock", "w") as lock, tempfile.TemporaryDirectory() as home:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if cli.fetched:
+            return cli.bin
+        print(f"Fetching {cli}", file=sys.stderr)
+        shutil.rmtree(cli.folder, ignore_errors=True)
+        cli.folder.mkdir()
+        env = cli.environment(Path(home))
+        executable = _install_from_npm(cli, env) if cli.from_npm else _install_from_pypi(cli)
+        _run([executable, "--version"], cwd=Path(home), env=env)
+        staged = cli.folder / "bin.new"
+        staged.mkdir()
+        (staged / cli.command).symlink_to(os.path.relpath(executable, staged))
+        return staged.rename(cli.bin)
+
+
+def _install_from_npm(cli: Cli, env: dict[str, str]) -> Path:
+    options = ["--prefix", str(cli.folder), "--ignore-scripts", "--no-audit", "--no-fund"]
+    _run(["npm", "install", *options, f"{cli.package}@{cli.version}"], cwd=cli.folder)
+    # The package's script puts its native binary in place. It may write to the home, so that is scratch.
+    package = cli.folder / "node_modules" / cli.package
+    if script := json.loads((package / "package.json").read_bytes()).get("scripts", {}).get("postinstall"):
+        _run(["/bin/sh", "-c", script], cwd=package, env=env | {"npm_config_user_agent": "npm/"})
+    return cli.folder / "node_modules/.bin" / cli.command
+
+
+def _install_from_pypi(cli: Cli) -> Path:
+    venv = cli.folder / "venv"
+    _run([sys.executable, "-m", "venv", venv], cwd=cli.folder)
+    _run([venv / "bin/python", "-m", "pip", "install", f"{cli.package}=={cli.version}"], cwd=cli.folder)
+    return venv / "bin" / cli.command
+
+
+def _run(command: list[str | Path], cwd: Path, env: dict[str, str] | None = None) -> None:
+    subprocess.run(
+        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
+    )
+
+
+def _try_to_fetch(cli: Cli) -> bool:
+    try:
+        fetch(cli)
+    except subprocess.CalledProcessError as error:
+        print(f"Could not fetch {cli}:\n{error.stderr or error.stdout}", file=sys.stderr)
+    except OSError as error:
+        print(f"Could not fetch {cli}: {error}", file=sys.stderr)
+    return cli.fetched
+
+
+def main(harnesses: list[str]) -> int:
+    if unknown := set(harnesses) - {cli.harness for cli in CLIS}:
+        print(f"No pinned CLI for {', '.join(sorted(unknown))}", file=sys.stderr)
+        return 2
+    wanted = [cli for cli in CLIS if not harnesses or cli.harness in harnesses]
+    with ThreadPoolExecutor(3) as pool:
+        return 0 if all(list(pool.map(_try_to_fetch, wanted))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
