@@ -1,0 +1,29 @@
+"""grok-build: `inspect` shows what a session would load, and `mcp doctor` starts the servers."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from controller.oracles.loaded import Loaded, Server, Skill
+from controller.oracles.process import Program
+
+
+def ask(grok: Program, start_servers: bool) -> Loaded:
+    grok = grok.with_env(GROK_DISABLE_AUTOUPDATER="1", GROK_TELEMETRY_ENABLED="false")
+    report = grok.json("inspect", "--json")
+    skills = [_skill(skill) for skill in report["skills"] if not skill.get("disabled")]
+    servers = [
+        Server(server["name"], server["source"].get("plugin_name"))
+        for server in report["mcpServers"]
+        if not server.get("disabled")
+    ]
+    if start_servers and servers:
+        checked = grok.json("mcp", "doctor", "--json", exit_codes=(0, 1))["servers"]
+        healthy = {server["name"] for server in checked if server["healthy"]}
+        servers = [replace(server, connected=server.name in healthy) for server in servers]
+    return Loaded(skills, servers)
+
+
+def _skill(skill: Any) -> Skill:
+    source = skill["source"]
+    return Skill(skill["name"], source.get("plugin_name"), Path(source["path"]) if "path" in source else None)

@@ -1,0 +1,30 @@
+"""A harness's answer. What it calls disabled is left out; its own and the user's items are included."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str  # as the harness shows it, which may be `plugin:skill`
+    plugin: str | None = None
+    path: Path | None = None  # of its SKILL.md
+
+    @property
+    def bare_name(self) -> str:
+        return self.name.rpartition(":")[2]
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str  # as configured, without any prefix that the harness adds
+    plugin: str | None = None
+    connected: bool | None = None  # None: it was not started
+
+
+@dataclass(frozen=True)
+class Loaded:
+    skills: list[Skill]
+    servers: list[Server]
+    servers_known: bool = True  # False: the harness has no way to tell, so an empty list means nothing
+    caveat: str = ""  # what this answer does not prove, in words for the user
