@@ -1,0 +1,2 @@
+agent_plugins:
+  - path: plugins/notes
