@@ -34,7 +34,7 @@ def parse(text: str) -> Any:
     except json.JSONDecodeError:
         plain = _plain(text)
     try:
-        return json.loads(plain) if plain.strip() else {}
+        return json.loads(plain) if plain.strip(" \t\r\n") else {}
     except json.JSONDecodeError as error:
         raise invalid("JSON", error.msg, error.lineno) from None
 

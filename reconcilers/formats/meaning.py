@@ -2,7 +2,6 @@
 
 import marshal
 from collections import Counter
-from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,7 +68,7 @@ def _list_difference(old: list[Any], new: list[Any]) -> Difference:
     return found
 
 
-def _fingerprint(value: Any) -> Hashable:
+def _fingerprint(value: Any) -> object:
     if isinstance(value, dict):
         return frozenset((key, _fingerprint(child)) for key, child in value.items())
     if isinstance(value, list):

@@ -74,7 +74,8 @@ class Source:
             self.splice(start - len(indent), self.skip_spaces(end), kept + indent)
 
     def result(self) -> str:
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end, text in sorted(self._splices, key=lambda splice: splice[:2]):
             pieces += self.text[done:start], text
             done = max(done, end)

@@ -21,7 +21,7 @@ _NAME = re.compile(rf"[\w-]++|{_SHORT_STRING}")
 _KEY = re.compile(rf"(?:[\w. \t-]++|{_SHORT_STRING})++")
 _SCALAR = re.compile(rf"{_STRING}|[\w:.+-]++(?: \d[\w:.+-]*+)?")
 _UP_TO_BRACKET = re.compile(rf"""(?:[^\[\]{{}}"'#]++|{_STRING}|{_COMMENT})*+""")
-_BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
+_BLANK_LINE = re.compile(r"[ \t]*\r?\n")
 _TEXT = re.compile(f"{_STRING}|{_COMMENT}")
 _OVERLONG_KEY = re.compile(rf"\.(?:[\w \t-]*+\.){{{MAX_DEPTH}}}")
 
@@ -77,7 +77,7 @@ class _Editor(Lines):
             self.insert(at, section)
         text = self.result()
         # A blank line comes and goes with each header, but none is wanted at the very top.
-        return text if end_of(_BLANK_LINES, self.text, 0) else text.removeprefix(self.newline)
+        return text if end_of(_BLANK_LINE, self.text, 0) else text.removeprefix(self.newline)
 
     def _edit_table(self, table: _Table, path: _Path, old: Any, new: Any, tail: int) -> None:
         """New sections go at `tail`: the end of the file, or of the enclosing `[[table]]`."""
@@ -101,7 +101,7 @@ class _Editor(Lines):
                 self._sections.append((tail, _section(path, change.added)))
             return
         if pairs := _pairs(change.added, table.dotted, self.indent_at(table.last[0]) if table.last else ""):
-            at = self.next_line(table.last[1]) if table.last else end_of(_BLANK_LINES, self.text, 0)
+            at = self.next_line(table.last[1]) if table.last else end_of(_BLANK_LINE, self.text, 0)
             self.insert(at, pairs)
         self._sections.append((tail, _subsections(path, change.added)))
         # A header that comes after its own sub-tables was only there to hold the pairs.

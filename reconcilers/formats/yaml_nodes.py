@@ -127,6 +127,8 @@ class _Reader:
     def _collection(self, opening: Any, depth: int) -> Node:
         if depth > MAX_DEPTH:
             raise too_deep(opening.start_mark.line + 1)
+        if opening.tag and not re.fullmatch("tag:yaml.org,2002:(map|seq|set|omap|pairs)", opening.tag):
+            raise _refusal("a value has an unknown tag", opening)
         is_mapping = isinstance(opening, events.MappingStartEvent)
         inside = opening.end_mark.index
         node = Node(
@@ -139,6 +141,8 @@ class _Reader:
                     raise _refusal("a key is a list or mapping", event)
                 key = None if self._text[child.start : child.end] == "<<" else child.text
                 head = end_of(_INDICATOR, self._text, child.end)
+                if opening.flow_style and self._text.startswith(" ", head):
+                    head += 1  # With no value after it, a comma may follow `key: ` but not `key:`.
                 entry = Entry(key, child.start, head, self._node(next(self._events), depth + 1))
             elif opening.flow_style:
                 entry = Entry(len(node.entries), child.start, child.end, child)
