@@ -7,6 +7,7 @@ record of calls are files beside it. The package digest and the error for a refu
 import hashlib
 import json
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -61,10 +62,12 @@ class Muse:
 
 
 def install_muse(bin_folder, version="1.4.7"):
-    muse = Muse(Path(bin_folder))
+    muse = Muse(Path(bin_folder).absolute())
     _write(muse.folder / ORDERS, {"version": version, "faults": []})
     muse.forget_calls()
-    muse.path.write_text(f"#!{sys.executable} -IS\n{Path(__file__).read_text()}")
+    script = shutil.copy(__file__, muse.folder / "muse.standin.py")
+    # Not a `#!python` line, which a space in the interpreter's path would break.
+    muse.path.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", str(script)])} "$@"\n')
     muse.path.chmod(0o755)
     return muse
 
