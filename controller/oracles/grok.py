@@ -17,7 +17,10 @@ def ask(grok: Program, start_servers: bool) -> Loaded:
         for server in report["mcpServers"]
         if not server.get("disabled")
     ]
-    if start_servers and servers:
+    if not start_servers:
+        caveat = "unless they are started, grok does not tell which of a plugin's servers are disabled"
+        return Loaded(skills, servers, caveat=caveat)
+    if servers:
         checked = grok.json("mcp", "doctor", "--json", exit_codes=(0, 1))["servers"]
         healthy = {server["name"] for server in checked if server["healthy"]}
         servers = [replace(server, connected=server.name in healthy) for server in servers]
