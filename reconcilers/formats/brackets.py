@@ -77,7 +77,8 @@ class Brackets:
         source = self._source
         before, after = (side.replace("\n", source.newline) for side in self._padding)
         padded = (
-            source.text[self._inside : self._items[0].start] == before
+            bool(before)
+            and source.text.startswith(before[0], self._inside)
             and source.text.startswith(after, self._end)
             and not source.comments(self._inside, self._close)
         )

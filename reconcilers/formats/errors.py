@@ -7,7 +7,7 @@ from store.errors import PlugkeepError
 MAX_DEPTH = 100
 
 # Parsers put the file's text in quotes or parentheses. Quoted punctuation is what they expected instead.
-_OWN_WORDS = re.compile(r"(?:[A-Za-z ,<>\\-]|(?:(?<=xpected )|(?<=xpecting )|(?<= or ))'[-:=,\]}]+')*")
+_OWN_WORDS = re.compile(r"(?:[A-Za-z ,/<>\\-]|(?:(?<=xpected )|(?<=xpecting )|(?<= or ))'[-:=,\]}]+')*")
 
 
 class FormatError(PlugkeepError):

@@ -93,7 +93,7 @@ class Lines(Source):
 
     def result(self) -> str:
         text = super().result()
-        return text.removesuffix("\n").removesuffix("\r") if self._unfinished else text
+        return text.removesuffix(self.newline) if self._unfinished else text
 
 
 def end_of(pattern: re.Pattern[str], text: str, at: int) -> int:

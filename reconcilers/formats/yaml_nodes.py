@@ -61,7 +61,8 @@ def read(text: str) -> Document:
         with warnings.catch_warnings(action="ignore"):  # They quote the file.
             return _Reader(text).document()
     except MarkedYAMLError as error:
-        raise invalid("YAML", error.problem or "", error.problem_mark.line + 1) from None
+        mark = error.problem_mark or error.context_mark
+        raise invalid("YAML", error.problem or error.context or "", mark.line + 1 if mark else None) from None
     except ReaderError as error:
         raise invalid("YAML", "a control character", text.count("\n", 0, error.position) + 1) from None
     except (YAMLError, AssertionError, ValueError, OverflowError):

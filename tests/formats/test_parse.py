@@ -53,6 +53,7 @@ def test_yaml_is_read_as_pyyaml_reads_it():
         ("yaml", b"a: 1\nb: SECRET: c\n", "line 2: not valid YAML (mapping values are not allowed here)"),
         ("yaml", b"a: 1\n---\nb: SECRET\n", "line 2: more than one YAML document"),
         ("yaml", b"a: 1\nb: SECRET\0\n", "line 2: not valid YAML (a control character)"),
+        ("yaml", b"a: |\n \n   SECRET\n", "not valid YAML"),
         ("yaml", b"SECRET", "top level is not a mapping"),
     ],
 )

@@ -28,6 +28,7 @@ CODEX = '[marketplaces.mk]\nsource_type = "local"\n\n[plugins."demo@mk"]\nenable
         ("toml", "", CODEX),
         ("toml", 'model = "x" # c\n# end\n', f'model = "x" # c\n# end\n\n{CODEX}'),
         ("toml", "\n", "\na = 1\n\n[b]\n"),
+        ("toml", "e = [ \n]\n", "e = [ \n  1\n]\n"),
         ("toml", "a = 1", "a = 1\n\n[b]\nc = 2"),
         ("toml", "[a]\nb = 1 # c\n", "[a]\nb = true # c\n"),
         ("toml", 'p = { "a@b" = { on = true } }\n', 'p = { "a@b" = { on = true }, "c@d" = { on = true } }\n'),
