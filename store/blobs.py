@@ -1,0 +1,120 @@
+"""Staged files, each kept once under its SHA-256."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from store.disk import Syncer, read_chunks, write_all
+from store.errors import StoreError
+from store.stage import Stage
+from store.tree import sha256
+
+
+class Blobs:
+    """A file appears under its hash only when it is whole and durable."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, sha: str) -> str:
+        return f"{self.folder}/{sha}"
+
+    def chunks(self, sha: str) -> Iterator[bytes]:
+        """The file's content. A damaged file raises at its end, so nothing built from it may be in use yet."""
+        try:
+            fd = os.open(self.path(sha), os.O_RDONLY)
+        except FileNotFoundError:
+            raise self._lost(sha, "missing") from None
+        try:
+            hasher = hashlib.sha256()
+            for chunk in read_chunks(fd):
+                hasher.update(chunk)
+                yield chunk
+        finally:
+            os.close(fd)
+        if hasher.hexdigest() != sha:
+            raise self._lost(sha, "damaged")
+
+    def intact(self, sha: str) -> bool:
+        try:
+            for _ in self.chunks(sha):
+                pass
+        except StoreError:
+            return False
+        return True
+
+    def _lost(self, sha: str, how: str) -> StoreError:
+        return StoreError(f"staged file {self.path(sha)} is {how}; provision the agent again to restore it")
+
+
+class BlobStage(Stage):
+    """Keeps what it is given in a scratch folder, until `keep` moves it into the store."""
+
+    def __init__(self, blobs: Blobs, scratch: Path) -> None:
+        super().__init__()
+        self._blobs = blobs
+        self._scratch = scratch
+        self._syncer = Syncer()
+        self._seen: set[str] = set()
+        self._new: dict[str, str] = {}
+        self._written = 0
+
+    def add_bytes(self, data: bytes) -> str:
+        sha = sha256(data)
+        if self._lacks(sha):
+            self._new[sha] = self._write([data])[1]
+        return sha
+
+    def add_stream(self, chunks: Iterable[bytes]) -> str:
+        stream = iter(chunks)
+        first, second = next(stream, b""), next(stream, None)
+        if second is None:
+            return self.add_bytes(first)
+        sha, path = self._write(chain((first, second), stream))
+        if self._lacks(sha):
+            self._new[sha] = path
+        else:
+            os.unlink(path)
+        return sha
+
+    def read(self, sha: str) -> bytes:
+        return Path(self._new.get(sha) or self._blobs.path(sha)).read_bytes()
+
+    def keep(self) -> None:
+        if not self._new:
+            return
+        self._syncer.flush()
+        for sha, path in self._new.items():
+            os.rename(path, self._blobs.path(sha))
+        self._new.clear()
+        fd = os.open(self._blobs.folder, os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
+
+    def close(self) -> None:
+        self._syncer.discard()
+
+    def _lacks(self, sha: str) -> bool:
+        """A damaged copy counts as lacking, so staging again heals the store."""
+        if sha in self._seen:
+            return False
+        self._seen.add(sha)
+        return not self._blobs.intact(sha)
+
+    def _write(self, chunks: Iterable[bytes]) -> tuple[str, str]:
+        self._written += 1
+        path = f"{self._scratch}/{self._written}"
+        fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            hasher = hashlib.sha256()
+            for chunk in chunks:
+                hasher.update(chunk)
+                write_all(fd, chunk)
+            self._syncer.add(fd)
+        finally:
+            os.close(fd)
+        return hasher.hexdigest(), path

@@ -1,0 +1,122 @@
+"""Tables that only save time. Dropping them changes no answer, so a write that would have to wait is skipped."""
+
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from store.log import Log
+from store.state import FOLD_VERSION, AgentState
+
+PATIENCE_MS = 60_000  # how long a write to the log waits for another writer
+
+
+@cache
+def _states() -> TypeAdapter[AgentState]:
+    return TypeAdapter(AgentState)
+
+
+@contextmanager
+def _if_free(log: Log) -> Iterator[None]:
+    """Statements in here fail quietly on a busy, full or read-only database, and are not synced."""
+    db = log.db
+    db.execute("PRAGMA busy_timeout = 0")
+    db.execute("PRAGMA synchronous = NORMAL")
+    try:
+        with suppress(sqlite3.OperationalError), db:
+            yield
+    finally:
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute(f"PRAGMA busy_timeout = {PATIENCE_MS}")
+
+
+class Snapshots:
+    """Folds an agent's events from the nearest snapshot, so that any moment costs the same to reach."""
+
+    NEWEST_LAG = 32  # events after which the newest snapshot is moved up
+    SPACING = 256  # events between the snapshots that stay
+
+    def __init__(self, log: Log, *, writable: bool) -> None:
+        self._log = log
+        self._writable = writable
+
+    def state(self, agent: str, until: int) -> AgentState:
+        state = self._nearest(agent, until)
+        base = state.seq, state.count
+        while True:
+            room = self.SPACING - state.count % self.SPACING
+            batch = list(self._log.read(agent, after=state.seq, until=until, limit=room))
+            for logged in batch:
+                state.apply(logged.event)
+                state.seq = logged.seq
+            if len(batch) == room or len(batch) >= self.NEWEST_LAG:
+                self._save(state, replacing=base[0] if base[1] % self.SPACING else None)
+                base = state.seq, state.count
+            if len(batch) < room:
+                return state
+
+    def _nearest(self, agent: str, until: int) -> AgentState:
+        rows = self._log.db.execute(
+            "SELECT state FROM snapshots WHERE agent = ? AND fold = ? AND seq <= ? ORDER BY seq DESC LIMIT 1",
+            (agent, FOLD_VERSION, until),
+        ).fetchall()
+        for (packed,) in rows:
+            with suppress(zlib.error, TypeError, ValidationError):
+                return _states().validate_json(zlib.decompress(packed))
+        return AgentState(agent)
+
+    def _save(self, state: AgentState, replacing: int | None) -> None:
+        if not self._writable or self._log.db.in_transaction:
+            return
+        packed = zlib.compress(_states().dump_json(state, exclude_defaults=True), 1)
+        key = (state.name, FOLD_VERSION)
+        with _if_free(self._log):
+            db = self._log.db
+            db.execute("BEGIN IMMEDIATE")
+            db.execute("DELETE FROM snapshots WHERE agent = ? AND fold = ? AND seq = ?", (*key, replacing))
+            db.execute(
+                "REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)", (*key, state.seq, state.count, packed)
+            )
+
+
+# For each file of a folder, "<what stat said> <SHA-256>".
+FileHashes = dict[str, str]
+
+
+class Hashes:
+    """Hashes of installed files by their `stat`, so that an unchanged file is not read."""
+
+    def __init__(self, log: Log, *, writable: bool) -> None:
+        self._log = log
+        self._writable = writable
+        self._unsaved: dict[str, FileHashes] = {}
+
+    def get(self, folder: str) -> FileHashes:
+        if folder in self._unsaved:
+            return self._unsaved[folder]
+        rows = self._log.db.execute("SELECT files FROM hashes WHERE folder = ?", [os.fsencode(folder)])
+        for (files,) in rows.fetchall():
+            with suppress(ValueError, TypeError):
+                return dict(json.loads(files))
+        return {}
+
+    def put(self, folder: str, files: FileHashes) -> None:
+        self._unsaved[folder] = files
+
+    def save(self) -> None:
+        unsaved, self._unsaved = self._unsaved, {}
+        if not unsaved or not self._writable or self._log.db.in_transaction:
+            return
+        with _if_free(self._log):
+            db = self._log.db
+            db.execute("BEGIN IMMEDIATE")
+            for folder, files in unsaved.items():
+                if files:
+                    db.execute("REPLACE INTO hashes VALUES (?, ?)", (os.fsencode(folder), json.dumps(files)))
+                else:
+                    db.execute("DELETE FROM hashes WHERE folder = ?", [os.fsencode(folder)])

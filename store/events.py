@@ -1,0 +1,160 @@
+"""Everything that can happen, as it is kept in the log.
+
+Stored events are never rewritten. A field may be added with a default; any other change takes a new `version`
+and a conversion in `decode`.
+"""
+
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from pydantic import ValidationError
+
+from store.bundle import Bundle, Skipped
+from store.decision import Action, Circumstances, Status, Wanted
+from store.errors import StoreError
+from store.installation import Installation, Scaffold
+from store.observation import Observation
+from store.record import Record
+from store.settings import Settings
+
+EVENT_TYPES: dict[str, type["Event"]] = {}
+
+
+class Event(Record):
+    type: ClassVar[str]
+    version: ClassVar[int] = 1
+
+    def __init_subclass__(cls) -> None:
+        if "type" in vars(cls):
+            EVENT_TYPES[cls.type] = cls
+
+
+class ExperimentSet(Event):
+    """The flag for agents that Scion does not manage. It belongs to no agent."""
+
+    type = "experiment_set"
+    on: bool
+
+
+class Configured(Event):
+    type = "configured"
+    settings: Settings
+
+
+class Provisioned(Event):
+    """A revision: the whole of what an agent should have."""
+
+    type = "provisioned"
+    revision: int
+    cause: Literal["provision", "sync", "scion", "rollback", "add", "remove", "update"] = "provision"
+    restores: int | None = None  # the revision that a rollback went back to
+    templates: tuple[str, ...] = ()  # absolute folders, parent first
+    bundles: tuple[Bundle, ...] = ()  # from the templates
+    added: tuple[Bundle, ...] = ()  # one by one; these outlive the templates
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def wanted(self) -> dict[str, Bundle]:
+        return {bundle.name: bundle for bundle in self.bundles + self.added}
+
+
+class Forgotten(Event):
+    type = "forgotten"
+
+
+class HarnessEvent(Event):
+    harness: str
+
+
+class Observed(HarnessEvent):
+    """Logged only when it differs from what the log already implies."""
+
+    type = "observed"
+    observation: Observation
+
+
+class Planned(HarnessEvent):
+    """A decision. Its other inputs are the observation and the history as folded up to here."""
+
+    type = "planned"
+    wanted: tuple[Wanted, ...] | None = None  # None: as in the previous plan
+    circumstances: Circumstances
+    actions: tuple[Action, ...] = ()
+
+
+class Started(HarnessEvent):
+    """The end of a start."""
+
+    type = "started"
+    trigger: str  # the command, or the part of the service, that asked for it
+    enabled: bool = True
+    seconds: float = 0
+    status: Status
+    warnings: tuple[str, ...] = ()
+
+
+class PluginEvent(HarnessEvent):
+    plugin: str
+
+
+class Adopted(PluginEvent):
+    """The home's state file lists an install that this log does not know, such as one by Scion."""
+
+    type = "adopted"
+    installation: Installation
+
+
+class Intended(PluginEvent):
+    """Durable before the first effect. Until an outcome follows, the home may hold any mix of old and new."""
+
+    type = "intended"
+    installation: Installation | None = None  # None: a removal
+    scaffolding: tuple[Scaffold, ...] = ()
+
+
+class Outcome(PluginEvent):
+    spent: float = 0  # seconds into the start
+    warnings: tuple[str, ...] = ()
+
+
+class Installed(Outcome):
+    type = "installed"
+    installation: Installation
+
+
+class Removed(Outcome):
+    type = "removed"
+    given_up: bool = False
+    leftovers: bool = False  # its folder stays, holding files that are not ours
+
+
+class Failed(Outcome):
+    type = "failed"
+    error: str
+    undone: bool = False  # the home is as it was before the intent
+
+
+class Logged(NamedTuple):
+    seq: int
+    at: str  # UTC, as 2027-01-02T12:00:00.000000Z
+    agent: str  # empty for an event of the whole store
+    event: Event
+
+    def as_json(self) -> dict[str, Any]:
+        head = {"seq": self.seq, "at": self.at, "agent": self.agent or None, "type": self.event.type}
+        return head | self.event.model_dump(mode="json")
+
+
+def encode(event: Event) -> str:
+    return event.__pydantic_serializer__.to_json(event, exclude_defaults=True).decode()
+
+
+def decode(seq: int, kind: str, version: int, body: str) -> Event:
+    model = EVENT_TYPES.get(kind)
+    if model is None or version != model.version:
+        raise StoreError(f"event {seq} was written by a newer plugkeep; upgrade plugkeep to read this store")
+    try:
+        event: Event = model.__pydantic_validator__.validate_json(body)
+    except ValidationError as error:
+        raise StoreError(f"event {seq} in the store is damaged: {error.errors()[0]['msg']}") from None
+    return event

@@ -1,0 +1,92 @@
+"""Staged content: trees, which stay in the log for ever, and the files that they name."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from store.blobs import Blobs, BlobStage
+from store.disk import locked
+from store.errors import StoreError
+from store.log import Log
+from store.stage import Stage
+from store.tree import Tree, digest, listing, parse_listing, sha256
+
+
+class Files:
+    def __init__(self, log: Log, folder: Path, *, rehearse: bool) -> None:
+        self.blobs = Blobs(folder / "blobs")
+        self.scratch = folder / "staging"
+        self._lock = folder / "blobs.lock"
+        self._log = log
+        self._rehearsal = Stage() if rehearse else None
+        self._unsaved: dict[str, Tree] = {}
+        self._load = lru_cache(maxsize=512)(self._read_tree)
+
+    def tree(self, address: str) -> Tree:
+        """Shared with other callers: copy it before changing it."""
+        unsaved = self._unsaved.get(address)
+        return self._load(address) if unsaved is None else unsaved
+
+    def has_tree(self, address: str) -> bool:
+        return bool(self._log.db.execute("SELECT 1 FROM trees WHERE digest = ?", [address]).fetchall())
+
+    def add_tree(self, tree: Tree) -> str:
+        """Known from now on, and written by the next `save_trees`."""
+        address = digest(tree)
+        self._unsaved[address] = tree
+        return address
+
+    def save_trees(self) -> None:
+        with self._log.transaction():
+            rows = [(address, listing(tree)) for address, tree in self._unsaved.items()]
+            self._log.db.executemany("INSERT OR IGNORE INTO trees VALUES (?, ?)", rows)
+        self._unsaved.clear()
+
+    def forget_unsaved(self) -> None:
+        self._unsaved.clear()
+
+    def read(self, sha: str) -> bytes:
+        if self._rehearsal and sha in self._rehearsal.parsed:
+            return self._rehearsal.read(sha)
+        return b"".join(self.blobs.chunks(sha))
+
+    @contextmanager
+    def staging(self) -> Iterator[Stage]:
+        """A stage whose content is dropped, unless it is given to `keep` before this ends.
+
+        Log the events that name the content in here too: until then, only the lock protects it from `gc`.
+        """
+        if self._rehearsal:
+            yield self._rehearsal
+            return
+        with self.lock(shared=True):
+            scratch = self.scratch / os.urandom(8).hex()
+            scratch.mkdir(parents=True)
+            stage = BlobStage(self.blobs, scratch)
+            try:
+                yield stage
+            finally:
+                stage.close()
+                shutil.rmtree(scratch, ignore_errors=True)
+
+    def keep(self, stage: Stage) -> None:
+        if isinstance(stage, BlobStage):
+            stage.keep()
+        self._unsaved |= stage.trees
+
+    @contextmanager
+    def lock(self, *, shared: bool) -> Iterator[None]:
+        """Shared while staged files are being named, and exclusive while they are being freed."""
+        with locked(self._lock, 60, StoreError("the staged files are busy; try again"), shared=shared):
+            yield
+
+    def _read_tree(self, address: str) -> Tree:
+        for (data,) in self._log.db.execute(
+            "SELECT listing FROM trees WHERE digest = ?", [address]
+        ).fetchall():
+            if isinstance(data, bytes) and address == f"sha256:{sha256(data)}":
+                return parse_listing(data)
+        raise StoreError(f"the store's list of files for {address} is missing or damaged")

@@ -1,0 +1,60 @@
+"""What was written into a home for one plugin in one harness.
+
+Paths are relative to the home. Only a harness folder that the user moved out of their own home is absolute.
+"""
+
+from typing import Any, Literal
+
+from store.bundle import Skipped
+from store.record import Record
+
+# plugin: the copy that the harness runs. skills: a copy of the skills alone.
+# source: what the harness copies from, which must stay pristine. cache: a copy that the harness's CLI made.
+Role = Literal["plugin", "skills", "source", "cache"]
+
+
+class Placed(Record):
+    """A folder that is replaced as a whole."""
+
+    path: str
+    role: Role = "plugin"
+    tree: str | None  # None: taken over with its content unknown
+    inner: str = ""  # the tree is in this subfolder, which must be the only one
+    also: tuple[str, ...] = ()  # trees that the harness itself may copy here
+    workshop: str | None = None  # where copies are built unseen; by default beside it, under a dot name
+
+
+class Entry(Record):
+    """One fact in a registry: a file that we share with its harness and its user.
+
+    key: `path` holds `value`. item: the list at `path` has `value`. Either may have more keys than `value`.
+    A veto turns that round: it is how a user disables the plugin, so it must not be there.
+    Several plugins may have the same entry, which then stays until the last of them goes.
+    """
+
+    file: str
+    format: Literal["json", "toml", "yaml", "text"]
+    path: tuple[str, ...] = ()
+    value: Any = None
+    kind: Literal["key", "item"] = "key"
+    veto: bool = False
+    match: tuple[str, ...] = ()  # the keys that identify an item in its list
+    mark: tuple[str, ...] | None = None  # where the user may have a namesake: the part that tells ours
+    by_cli: bool = False  # written by the harness's CLI, and only read by us
+
+
+# A registry file, or a table in it, that we created and so remove again once it is empty: (file, *keys).
+Scaffold = tuple[str, ...]
+
+
+class Installation(Record):
+    digest: str
+    version: str = ""
+    recipe: str  # a hash of all that decided the layout; empty if someone else wrote it
+    folders: tuple[Placed, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    data: str | None = None  # PLUGIN_DATA, where we have to create it
+    native_ref: dict[str, str] = {}  # for the state file
+    skills: dict[str, str] = {}  # the bundle's name for each, to the name that it is installed under
+    servers: dict[str, str] = {}
+    skipped: tuple[Skipped, ...] = ()

@@ -1,0 +1,22 @@
+"""One agent's state, kept in step with the events that a run is adding."""
+
+from store.events import Event
+from store.store import Store
+
+
+class Journal:
+    """An event changes the state at once, and reaches the log at the next `commit`."""
+
+    def __init__(self, store: Store, agent: str) -> None:
+        self.store = store
+        self.state = store.agent(agent)
+        self._unwritten: list[Event] = []
+
+    def record(self, event: Event) -> None:
+        self.state.apply(event)
+        self._unwritten.append(event)
+
+    def commit(self) -> None:
+        if self._unwritten:
+            self.store.append(self.state.name, self._unwritten)
+            self._unwritten = []

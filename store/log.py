@@ -1,0 +1,90 @@
+"""The append-only log of events, in SQLite."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from store.events import Event, Logged, decode, encode
+
+EVERYTHING = 1 << 62  # a `seq` after every event
+
+
+def timestamp(moment: datetime) -> str:
+    """The log's form of a time, which sorts as text."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+class Log:
+    """With `rehearse`, appended events are visible through this object alone and are never written."""
+
+    def __init__(self, db: sqlite3.Connection, *, rehearse: bool = False) -> None:
+        self.db = db
+        self._rehearse = rehearse
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, durable when it ends, and alone among writers. Inner ones join the outermost."""
+        if self.db.in_transaction:
+            yield
+            return
+        self.db.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            if not self._rehearse:
+                self.db.commit()
+        except BaseException:
+            self.db.rollback()
+            raise
+
+    def append(self, agent: str, events: Iterable[Event]) -> None:
+        with self.transaction():
+            at = timestamp(datetime.now(UTC))
+            self.db.executemany(
+                "INSERT INTO events (at, agent, type, version, body) VALUES (?, ?, ?, ?, ?)",
+                [(at, agent, event.type, event.version, encode(event)) for event in events],
+            )
+
+    def read(
+        self,
+        agent: str | None = None,
+        *,
+        after: int = 0,
+        until: int = EVERYTHING,
+        types: Collection[type[Event]] = (),
+        newest_first: bool = False,
+        limit: int = -1,
+    ) -> Iterator[Logged]:
+        """Stream events with `after < seq <= until`. An `agent` of "" is the store itself; None is everyone."""
+        where, values = ["seq > ?", "seq <= ?"], list[int | str]([after, until])
+        if agent is not None:
+            where.append("agent = ?")
+            values.append(agent)
+        if types:
+            where.append(f"type IN ({', '.join('?' * len(types))})")
+            values += [model.type for model in types]
+        rows = self.db.execute(
+            f"SELECT seq, at, agent, type, version, body FROM events WHERE {' AND '.join(where)} "
+            f"ORDER BY seq {'DESC' if newest_first else ''} LIMIT ?",
+            [*values, limit],
+        )
+        for seq, at, owner, kind, version, body in rows:
+            yield Logged(seq, at, owner, decode(seq, kind, version, body))
+
+    def last(self, agent: str, model: type[Event], until: int = EVERYTHING) -> Logged | None:
+        found = list(self.read(agent, until=until, types=[model], newest_first=True, limit=1))
+        return found[0] if found else None
+
+    def head(self, agent: str | None = None) -> int:
+        """The `seq` of the newest event, or 0."""
+        where, values = ("", []) if agent is None else ("WHERE agent = ?", [agent])
+        return self.db.execute(f"SELECT max(seq) FROM events {where}", values).fetchone()[0] or 0
+
+    def agents(self) -> list[str]:
+        """Every name in the log, sorted. It hops along the index, so the log's length does not matter."""
+        rows = self.db.execute(
+            "WITH RECURSIVE hop(name) AS (SELECT '' UNION ALL "
+            "SELECT (SELECT min(agent) FROM events WHERE agent > name) FROM hop WHERE name IS NOT NULL) "
+            "SELECT name FROM hop WHERE name > ''"
+        )
+        return [name for (name,) in rows]

@@ -1,0 +1,30 @@
+"""What was seen in a home. It holds facts about plugins, never the text of a registry."""
+
+from typing import Literal
+
+from store.record import Record
+
+FindingKind = Literal["missing", "edited", "mode-changed", "stray", "unregistered", "disabled"]
+
+
+class Finding(Record):
+    """One difference between the disk and what we last wrote."""
+
+    kind: FindingKind
+    path: str
+    kept: bool = False  # a user's edit, which only a repair undoes
+
+
+class Sighting(Record):
+    findings: tuple[Finding, ...] = ()
+    foreign: str | None = None  # why the plugin's place is someone else's
+    blocked: str | None = None  # why it may not be replaced
+    error: str | None = None  # why it could not be looked at
+
+
+class Observation(Record):
+    plugins: dict[str, Sighting] = {}  # only those with something to tell
+    unmanaged: tuple[str, ...] = ()
+    false_claims: tuple[
+        tuple[str, str], ...
+    ] = ()  # (plugin, the state or status file that is wrong about it)

@@ -1,0 +1,20 @@
+"""Where an agent lives and how it is served."""
+
+from typing import Literal
+
+from store.bundle import Support
+from store.record import Record
+
+
+class Settings(Record):
+    home: str  # absolute, on the host
+    harnesses: tuple[str, ...]
+    mount: str | None = None  # where the agent sees its home, if not at `home`
+    own: bool = False  # the user's own home, which alone is trusted
+    moved: dict[str, str] = {}  # in the user's own home: folders moved by CODEX_HOME and the like
+    skills_dir: str | None = None
+    support: Support | None = None
+    sync: Literal["start", "live"] = "start"
+    paused: bool = False  # rolled back: template edits are not followed until the next provision
+    scion: str | None = None  # the agent directory, if Scion manages this agent
+    imported: bool = False  # another machine's: its paths mean nothing here

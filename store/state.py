@@ -1,0 +1,143 @@
+"""An agent's state at one moment: the fold of its events up to then."""
+
+from dataclasses import dataclass, field
+
+from store import events
+from store.bundle import Bundle
+from store.decision import Status, Wanted
+from store.installation import Installation, Scaffold
+from store.observation import Observation
+from store.settings import Settings
+
+# Raise this when the state or the fold changes: snapshots of any other version are ignored.
+FOLD_VERSION = 1
+
+
+@dataclass(slots=True)
+class HarnessState:
+    installed: dict[str, Installation] = field(default_factory=dict)
+    # Intents with no outcome, and adoptions: what may be on disk beside `installed`. Empty for a removal.
+    unfinished: dict[str, list[Installation]] = field(default_factory=dict)
+    leftovers: dict[str, Installation] = field(default_factory=dict)
+    scaffolding: list[Scaffold] = field(default_factory=list)
+    failures: dict[str, int] = field(default_factory=dict)  # in a row
+    deferrals: dict[str, int] = field(default_factory=dict)  # in a row, for lack of time
+    wanted: tuple[Wanted, ...] = ()
+    observed: Observation = field(default_factory=Observation)
+    cli_version: str | None = None
+    status: Status | None = None
+
+    @property
+    def recorded(self) -> set[str]:
+        """The plugins that are ours to update and to remove."""
+        return self.installed.keys() | self.unfinished.keys()
+
+    def written(self, plugin: str) -> list[Installation]:
+        """Every installation of which a part may be on disk, oldest first."""
+        settled = (self.leftovers.get(plugin), self.installed.get(plugin))
+        return [*filter(None, settled), *self.unfinished.get(plugin, ())]
+
+    def _observed(self, event: events.Observed) -> None:
+        self.observed = event.observation
+
+    def _planned(self, event: events.Planned) -> None:
+        if event.wanted is not None:
+            self.wanted = event.wanted
+        self.cli_version = event.circumstances.cli_version or self.cli_version
+        for action in event.actions:
+            if action.cause == "budget":
+                self.deferrals[action.plugin] = self.deferrals.get(action.plugin, 0) + 1
+
+    def _started(self, event: events.Started) -> None:
+        self.status = event.status
+        if self.observed.false_claims:
+            self.observed = self.observed.model_copy(update={"false_claims": ()})
+
+    def _adopted(self, event: events.Adopted) -> None:
+        self._begin(event.plugin, event.installation)
+
+    def _intended(self, event: events.Intended) -> None:
+        self._begin(event.plugin, event.installation)
+        self.scaffolding += [made for made in event.scaffolding if made not in self.scaffolding]
+
+    def _installed(self, event: events.Installed) -> None:
+        self._finish(event.plugin)
+        self.installed[event.plugin] = event.installation
+
+    def _removed(self, event: events.Removed) -> None:
+        written = self.written(event.plugin)
+        self._finish(event.plugin)
+        self.installed.pop(event.plugin, None)
+        if event.leftovers and written:
+            self.leftovers[event.plugin] = written[-1]
+        if not self.recorded:
+            self.scaffolding = []
+
+    def _failed(self, event: events.Failed) -> None:
+        self.failures[event.plugin] = self.failures.get(event.plugin, 0) + 1
+        self.deferrals.pop(event.plugin, None)
+        if event.undone:
+            self.unfinished.pop(event.plugin, None)
+
+    def _begin(self, plugin: str, installation: Installation | None) -> None:
+        earlier = [other for other in self.unfinished.get(plugin, ()) if other != installation]
+        self.unfinished[plugin] = [*earlier, installation] if installation else earlier
+
+    def _finish(self, plugin: str) -> None:
+        for notes in (self.unfinished, self.leftovers, self.failures, self.deferrals):
+            notes.pop(plugin, None)
+        if plugin in self.observed.plugins:
+            others = {name: seen for name, seen in self.observed.plugins.items() if name != plugin}
+            self.observed = self.observed.model_copy(update={"plugins": others})
+
+
+# A table, since `isinstance` is slow on pydantic models and this is looked up for every event.
+_HARNESS_FOLDS = {
+    kind: getattr(HarnessState, f"_{kind}")
+    for kind, model in events.EVENT_TYPES.items()
+    if issubclass(model, events.HarnessEvent)
+}
+
+
+@dataclass(slots=True)
+class AgentState:
+    name: str
+    seq: int = 0  # of the last event folded in
+    count: int = 0
+    settings: Settings | None = None
+    revision: events.Provisioned | None = None
+    forgotten: bool = False
+    harnesses: dict[str, HarnessState] = field(default_factory=dict)
+
+    @property
+    def managed(self) -> bool:
+        return self.settings is not None and not self.forgotten
+
+    @property
+    def bundles(self) -> dict[str, Bundle]:
+        return self.revision.wanted if self.revision else {}
+
+    @property
+    def templates(self) -> tuple[str, ...]:
+        return self.revision.templates if self.revision else ()
+
+    def harness(self, name: str) -> HarnessState:
+        return self.harnesses.get(name) or HarnessState()
+
+    def apply(self, event: events.Event) -> None:
+        self.count += 1
+        if event.type in _HARNESS_FOLDS:
+            self._apply_to_harness(event)  # type: ignore[arg-type]
+        elif isinstance(event, events.Configured):
+            if self.settings and self.settings.home != event.settings.home:
+                self.harnesses = {}  # what was written is in the other home
+            self.settings, self.forgotten = event.settings, False
+        elif isinstance(event, events.Provisioned):
+            self.revision = event
+        elif isinstance(event, events.Forgotten):
+            self.forgotten = True
+
+    def _apply_to_harness(self, event: events.HarnessEvent) -> None:
+        if event.harness not in self.harnesses:
+            self.harnesses[event.harness] = HarnessState()
+        _HARNESS_FOLDS[event.type](self.harnesses[event.harness], event)

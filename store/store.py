@@ -1,0 +1,105 @@
+"""The store: one folder that holds the log, its caches and the staged files."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, Self
+
+from store import schema
+from store.caches import PATIENCE_MS, Hashes, Snapshots
+from store.disk import locked
+from store.errors import PlugkeepError, StoreError
+from store.events import Configured, Event, ExperimentSet, Forgotten
+from store.files import Files
+from store.log import EVERYTHING, Log
+from store.settings import Settings
+from store.state import AgentState
+from store.tree import sha256
+
+# create: make the store if there is none. existing: a store that is not there reads as empty.
+# rehearse: as `existing`, and whatever is appended is rolled back.
+Access = Literal["create", "existing", "rehearse"]
+
+
+class HomeBusy(PlugkeepError):
+    """Another run holds the home."""
+
+
+class Store:
+    """One connection, for one thread. Any number of processes and threads may each have their own."""
+
+    def __init__(self, folder: Path, access: Access = "create") -> None:
+        self.folder = folder
+        self.database = folder / "log.db"
+        self.rehearsal = access == "rehearse"
+        self.on_disk = access == "create" or self.database.exists()
+        if access == "create":
+            self._make_folders()
+        db = sqlite3.connect(
+            self.database if self.on_disk else ":memory:", timeout=PATIENCE_MS / 1000, isolation_level=None
+        )
+        try:
+            schema.prepare(db, folder if self.on_disk else None)
+            db.execute("PRAGMA synchronous = FULL")
+        except BaseException as error:
+            db.close()
+            if isinstance(error, sqlite3.DatabaseError):
+                raise StoreError(f"cannot open the store {self.database}: {error}") from None
+            raise
+        self.log = Log(db, rehearse=self.rehearsal)
+        self.files = Files(self.log, folder, rehearse=self.rehearsal)
+        self.hashes = Hashes(self.log, writable=not self.rehearsal)
+        self._snapshots = Snapshots(self.log, writable=not self.rehearsal)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.log.db.close()
+
+    def append(self, agent: str, events: Iterable[Event]) -> None:
+        """Log events, together with the trees that they name."""
+        with self.log.transaction():
+            self.files.save_trees()
+            self.log.append(agent, events)
+
+    def agent(self, name: str, until: int = EVERYTHING) -> AgentState:
+        """The agent as it was after event `until`; empty if there was none. The caller may change it."""
+        return self._snapshots.state(name, until)
+
+    def managed(self, until: int = EVERYTHING) -> dict[str, Settings]:
+        """Every agent that is not forgotten, by name, without folding any."""
+        found = {}
+        for name in self.log.agents():
+            configured, forgotten = (self.log.last(name, model, until) for model in (Configured, Forgotten))
+            if configured and not (forgotten and forgotten.seq > configured.seq):
+                assert isinstance(configured.event, Configured)
+                found[name] = configured.event.settings
+        return found
+
+    def experiment(self, until: int = EVERYTHING) -> bool | None:
+        """The flag, or None if it was never set."""
+        logged = self.log.last("", ExperimentSet, until)
+        return logged.event.on if logged and isinstance(logged.event, ExperimentSet) else None
+
+    @contextmanager
+    def home_lock(self, home: str, patience: float = 120) -> Iterator[None]:
+        """One run at a time per home. The lock is in the store, where no agent can hold it."""
+        if self.rehearsal or not self.on_disk:
+            yield
+            return
+        path = self.folder / "locks" / sha256(os.fsencode(home))[:32]
+        path.parent.mkdir(exist_ok=True)
+        with locked(path, patience, HomeBusy(f"another plugkeep run is still working in {home}")):
+            yield
+
+    def _make_folders(self) -> None:
+        if not self.database.exists():
+            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self.folder.chmod(0o700)
+        (self.folder / "blobs").mkdir(exist_ok=True)
