@@ -7,3 +7,7 @@ class PlugkeepError(Exception):
 
 class StoreError(PlugkeepError):
     """The log or a staged file cannot be used."""
+
+
+class UsageError(PlugkeepError):
+    """The request is incomplete or contradicts itself."""

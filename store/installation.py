@@ -40,6 +40,9 @@ class Entry(Record):
     veto: bool = False
     match: tuple[str, ...] = ()  # the keys that identify an item in its list
     mark: tuple[str, ...] | None = None  # where the user may have a namesake: the part that tells ours
+    unchecked: dict[
+        str, Any
+    ] = {}  # more keys of the value, which the harness may change: written, never compared
     by_cli: bool = False  # written by the harness's CLI, and only read by us
 
 

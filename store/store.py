@@ -72,15 +72,16 @@ class Store:
         """The agent as it was after event `until`; empty if there was none. The caller may change it."""
         return self._snapshots.state(name, until)
 
+    def settings(self, name: str, until: int = EVERYTHING) -> Settings | None:
+        """Without folding the agent. None if it is unknown or forgotten."""
+        configured, forgotten = (self.log.last(name, model, until) for model in (Configured, Forgotten))
+        if not configured or (forgotten and forgotten.seq > configured.seq):
+            return None
+        assert isinstance(configured.event, Configured)
+        return configured.event.settings
+
     def managed(self, until: int = EVERYTHING) -> dict[str, Settings]:
-        """Every agent that is not forgotten, by name, without folding any."""
-        found = {}
-        for name in self.log.agents():
-            configured, forgotten = (self.log.last(name, model, until) for model in (Configured, Forgotten))
-            if configured and not (forgotten and forgotten.seq > configured.seq):
-                assert isinstance(configured.event, Configured)
-                found[name] = configured.event.settings
-        return found
+        return {name: settings for name in self.log.agents() if (settings := self.settings(name, until))}
 
     def experiment(self, until: int = EVERYTHING) -> bool | None:
         """The flag, or None if it was never set."""

@@ -1,6 +1,5 @@
 """`plugkeep validate`: check bundles and templates, and stage nothing."""
 
-import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ from controller.bundles.manifest import MANIFEST
 from controller.bundles.mcp import MCP
 from controller.bundles.template_config import CONFIG_NAMES, find_config
 from controller.bundles.templates import load_chain
+from controller.cli.output import count, print_json, warn
 from store.bundle import Bundle, Origin, Skipped
 from store.errors import PlugkeepError
 from store.stage import Stage
@@ -51,17 +51,13 @@ def validate(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
       plugkeep validate --json ./my-template
     """
     verdicts = []
-    shown: set[str] = set()
     for path in paths:
         verdicts.append(verdict := _judge(path))
-        for warning in verdict.warnings:
-            if warning not in shown:
-                shown.add(warning)
-                click.echo(f"{click.style('warning:', fg='yellow')} {warning}", err=True)
+        warn(verdict.warnings)
         if not as_json:
             _print(verdict, strict)
     if as_json:
-        click.echo(json.dumps([_as_json(verdict, strict) for verdict in verdicts], indent=2))
+        print_json([_as_json(verdict, strict) for verdict in verdicts])
     if not all(verdict.passes(strict) for verdict in verdicts):
         raise click.exceptions.Exit(1)
 
@@ -85,26 +81,20 @@ def _judge(path: Path) -> Verdict:
 
 def _print(verdict: Verdict, strict: bool) -> None:
     label = click.style("ok  ", fg="green") if verdict.passes(strict) else click.style("FAIL", fg="red")
-    warnings = f" ({_count(len(verdict.warnings), 'warning')})" if verdict.warnings else ""
+    warnings = f" ({count(len(verdict.warnings), 'warning')})" if verdict.warnings else ""
     if verdict.error:
         click.echo(f"{label} {verdict.path}: {verdict.error}")
     elif verdict.kind == "bundle":
         click.echo(f"{label} {verdict.path}: {_summary(verdict.bundles[0])}{warnings}")
     else:
-        click.echo(
-            f"{label} {verdict.path}: template with {_count(len(verdict.bundles), 'plugin')}{warnings}"
-        )
+        click.echo(f"{label} {verdict.path}: template with {count(len(verdict.bundles), 'plugin')}{warnings}")
         for bundle in verdict.bundles:
             click.echo(f"       {_summary(bundle)}")
 
 
 def _summary(bundle: Bundle) -> str:
     title = printable(f"{bundle.name} {bundle.version}".strip())
-    return f"{title}, {_count(len(bundle.skills), 'skill')}, {_count(len(bundle.servers), 'server')}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{title}, {count(len(bundle.skills), 'skill')}, {count(len(bundle.servers), 'server')}"
 
 
 def _as_json(verdict: Verdict, strict: bool) -> dict[str, Any]:

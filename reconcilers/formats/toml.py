@@ -1,11 +1,12 @@
-"""TOML. tomllib judges and reads it; the scanner here only finds where things are in a valid file."""
+"""TOML. tomli judges and reads it; the scanner here only finds where things are in a valid file."""
 
 import json
 import re
-import tomllib
 from dataclasses import dataclass, field
 from datetime import date, time
 from typing import Any, NamedTuple
+
+import tomli
 
 from reconcilers.formats.brackets import Brackets
 from reconcilers.formats.errors import MAX_DEPTH, FormatError, invalid, too_deep
@@ -52,11 +53,11 @@ class _Table:
 
 
 def parse(text: str) -> Any:
-    if _OVERLONG_KEY.search(_TEXT.sub("", text)):  # tomllib takes quadratic time and memory over one.
+    if _OVERLONG_KEY.search(_TEXT.sub("", text)):  # tomli takes quadratic time and memory over one.
         raise too_deep()
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        return tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
         place = re.search(r"at line (\d+), column \d+\)$", str(error))
         message = re.sub("^Cannot (declare|mutate|redefine|overwrite).*", "defined twice", str(error))
         raise invalid("TOML", message, int(place[1]) if place else text.rstrip().count("\n") + 1) from None
@@ -244,7 +245,7 @@ def _descend(table: _Table, path: _Path, start: int) -> list[_Table]:
 
 def _unquote(name: str) -> str:
     if "\\" in name:
-        return next(iter(tomllib.loads(f"{name} = 0")))
+        return next(iter(tomli.loads(f"{name} = 0")))
     return name[1:-1] if name[0] in "\"'" else name
 
 

@@ -1,0 +1,83 @@
+"""Which agents a command is about."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from store.errors import PlugkeepError, UsageError
+from store.events import Provisioned
+from store.log import EVERYTHING
+from store.store import Store
+from store.text import printable, some_of
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Names, all agents, or those that use a template."""
+
+    names: Sequence[str] = ()
+    everyone: bool = False
+    using: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.names) + self.everyone + (self.using is not None) > 1:
+            raise UsageError("give agent names, --all or --using, not several of them")
+
+    def for_report(self, store: Store, until: int = EVERYTHING) -> list[str]:
+        """Left out, it is every agent. One that was forgotten or imported can still be named."""
+        if self.names:
+            known = store.log.agents()
+            for name in self.names:
+                if name not in known:
+                    raise _unknown(name, known)
+            return list(dict.fromkeys(self.names))
+        return self._using(store, list(store.managed(until)), until)
+
+    def for_change(self, store: Store, *, new_allowed: bool = False) -> list[str]:
+        """Left out, it is the sole agent. An imported agent is never changed."""
+        managed = store.managed()
+        local = [name for name, settings in managed.items() if not settings.imported]
+        for name in self.names:
+            if name in managed and name not in local:
+                raise PlugkeepError(
+                    f"agent {name} was imported from another machine, and can only be looked at"
+                )
+            if name not in managed and not new_allowed:
+                raise _unknown(name, local)
+        if self.names:
+            return list(dict.fromkeys(self.names))
+        if self.everyone or self.using is not None:
+            return self._using(store, local, EVERYTHING)
+        if len(local) > 1:
+            raise UsageError(f"name an agent, or use --all or --using; there are {some_of(local)}")
+        if not local:
+            raise UsageError(
+                "there is no agent yet; name one to `provision`, or use `plugkeep apply TEMPLATE`"
+            )
+        return local
+
+    def _using(self, store: Store, names: list[str], until: int) -> list[str]:
+        if self.using is None:
+            return names
+        path = os.path.abspath(self.using)
+        chosen = [
+            name
+            for name in names
+            if any(
+                path == each or self.using == os.path.basename(each)
+                for each in _templates(store, name, until)
+            )
+        ]
+        if not chosen:
+            raise PlugkeepError(f'no agent uses the template "{printable(self.using)}"')
+        return chosen
+
+
+def _templates(store: Store, name: str, until: int) -> tuple[str, ...]:
+    logged = store.log.last(name, Provisioned, until)
+    return logged.event.templates if logged and isinstance(logged.event, Provisioned) else ()
+
+
+def _unknown(name: str, known: list[str]) -> PlugkeepError:
+    others = f"; there are {some_of(known)}" if known else "; `plugkeep apply TEMPLATE` makes one"
+    return PlugkeepError(f'no agent is named "{printable(name)}"{others}')

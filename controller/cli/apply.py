@@ -1,0 +1,50 @@
+"""`plugkeep apply`."""
+
+import dataclasses
+from pathlib import Path
+
+import click
+
+from controller.agents import Selection
+from controller.cli import options as shared
+from controller.cli.output import warn
+from controller.cli.results import start_and_show
+from controller.configuring import Options
+from controller.provisioning import Provision, provision
+from controller.starting import Start
+
+
+@click.command()
+@click.argument("templates", metavar="TEMPLATE...", nargs=-1, required=True, type=shared.FOLDER)
+@shared.agent_option
+@shared.settings_options
+@shared.replace_option
+@shared.budget_option
+@shared.dry_run_option
+@shared.json_option
+def apply(
+    templates: tuple[Path, ...],
+    agent: str,
+    options: Options,
+    replace: bool,
+    budget: float,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Install a template's plugins: provision, then start.
+
+    Templates go parent first. A new agent gets your own home and the harnesses found on PATH; a
+    known one keeps what it has. Exits 1 unless every plugin is installed.
+
+    \b
+    Examples:
+      plugkeep apply ./my-template
+      plugkeep apply base web --harness codex,claude --dry-run
+      plugkeep apply web --agent sandbox --home homes/sandbox --mount /home/scion --harness codex
+    """
+    store = shared.open_store("create", dry_run=dry_run)
+    agents = Selection([agent]).for_change(store, new_allowed=True)
+    request = Provision(templates, dataclasses.replace(options, defaults=True), replace, switch_on=True)
+    for revised in provision(store, agents, request, shared.this_host()):
+        warn(revised.warnings)
+    start_and_show(store, agents, Start("apply", budget), as_json=as_json)

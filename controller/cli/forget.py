@@ -1,0 +1,45 @@
+"""`plugkeep forget`."""
+
+import click
+
+from controller import starting
+from controller.agents import Selection
+from controller.cli import options as shared
+from controller.cli.output import print_json, say
+from controller.cli.results import show_start
+
+
+@click.command()
+@shared.agents_argument
+@click.option("--uninstall", is_flag=True, help="Remove its plugins first. Their data stays.")
+@shared.dry_run_option
+@shared.json_option
+def forget(selection: Selection, uninstall: bool, dry_run: bool, as_json: bool) -> None:
+    """Stop managing agents.
+
+    Their history stays, and so do their plugins unless you pass --uninstall.
+
+    \b
+    Examples:
+      plugkeep forget web-1
+      plugkeep forget --using web --uninstall
+    """
+    store, results = shared.open_store(dry_run=dry_run), []
+    for agent in selection.for_change(store):
+        reports = starting.forget(store, agent, shared.this_host(), uninstall=uninstall)
+        forgotten = store.settings(agent) is None
+        results.append(
+            show_start(store, agent, reports, as_json=as_json or not reports) | {"forgotten": forgotten}
+        )
+        if as_json:
+            continue
+        if forgotten:
+            say(
+                f"{agent} {'would be' if dry_run else 'is'} forgotten{'' if uninstall else '; its plugins stay'}"
+            )
+        else:
+            say(f"{agent} is still managed, because not all its plugins could be removed")
+    if as_json:
+        print_json({"dry_run": dry_run, "agents": results})
+    if not all(result["forgotten"] for result in results):
+        raise click.exceptions.Exit(1)

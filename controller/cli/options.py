@@ -1,0 +1,132 @@
+"""Options that several commands share, and opening the store for them."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from controller.agents import Selection
+from controller.cli.output import Progress
+from controller.configuring import Options
+from controller.environment import store_folder
+from reconcilers.budget import DEFAULT_BUDGET
+from reconcilers.harnesses import NAMES
+from reconcilers.host import Host
+from store.store import Access, Store
+from store.text import printable
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+FOLDER = click.Path(path_type=Path, readable=False)
+
+
+def this_host() -> Host:
+    """The context's own, if a caller has put one there; else this machine, showing progress."""
+    context = click.get_current_context()
+    if not isinstance(context.obj, Host):
+        context.obj = Host(progress=context.with_resource(Progress()))
+    host: Host = context.obj
+    return host
+
+
+def open_store(access: Access = "existing", *, dry_run: bool = False) -> Store:
+    """Closed when the command ends."""
+    store = Store(store_folder(this_host()), "rehearse" if dry_run else access)
+    return click.get_current_context().with_resource(store)
+
+
+def _harness_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(
+        dict.fromkeys(name.strip().lower() for value in values for name in value.split(",") if name.strip())
+    )
+    for name in names or values:
+        if name not in NAMES:
+            raise click.BadParameter(f'"{printable(name)}" is not one of {", ".join(NAMES)}')
+    return names
+
+
+def _seconds(_: click.Context, __: click.Parameter, value: float) -> float:
+    if not math.isfinite(value) or value < 0:
+        raise click.BadParameter("give a number of seconds, 0 or more")
+    return value
+
+
+def _stacked(*decorators: Decorator) -> Decorator:
+    return lambda command: functools.reduce(
+        lambda wrapped, decorator: decorator(wrapped), decorators[::-1], command
+    )
+
+
+json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+dry_run_option: Decorator = click.option(
+    "--dry-run", is_flag=True, help="Show what would change, and write nothing."
+)
+replace_option: Decorator = click.option("--replace", is_flag=True, help="Let other templates drop plugins.")
+budget_option: Decorator = click.option(
+    "--budget",
+    type=float,
+    default=DEFAULT_BUDGET,
+    callback=_seconds,
+    metavar="SECONDS",
+    show_default=True,
+    help="Defer what does not fit to the next start.",
+)
+harness_option: Decorator = click.option(
+    "--harness",
+    "harnesses",
+    multiple=True,
+    callback=_harness_names,
+    metavar="H[,H]",
+    help=f"Of {', '.join(NAMES)}.",
+)
+harness_config_option: Decorator = click.option(
+    "--harness-config",
+    type=FOLDER,
+    metavar="DIR",
+    help="A Scion harness-config to take the harness and support from.",
+)
+agent_option: Decorator = click.option(
+    "--agent", default="local", show_default=True, help="The agent's name."
+)
+
+
+def agents_argument(command: Command) -> Command:
+    """AGENTS, `--all` and `--using`, passed on as `selection`."""
+
+    @click.argument("agents", nargs=-1)
+    @click.option("--all", "everyone", is_flag=True, help="Every agent.")
+    @click.option("--using", metavar="TEMPLATE", help="Every agent that uses this template, by name or path.")
+    @functools.wraps(command)
+    def wrapper(agents: tuple[str, ...], everyone: bool, using: str | None, **others: Any) -> None:
+        command(selection=Selection(agents, everyone, using), **others)
+
+    return wrapper
+
+
+def settings_options(command: Command) -> Command:
+    """Where and how an agent is served, passed on as `options`."""
+
+    @_stacked(
+        click.option("--home", type=FOLDER, metavar="DIR", help="The agent's home, on this machine."),
+        harness_option,
+        click.option(
+            "--mount", metavar="PATH", help="Where the agent sees its home, if it runs in a container."
+        ),
+        click.option("--skills-dir", metavar="DIR", help="claude's skills folder, relative to the home."),
+        harness_config_option,
+        click.option(
+            "--sync",
+            type=click.Choice(["start", "live"]),
+            help="live: `serve` repairs drift and follows template edits at once.",
+        ),
+    )
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        names = ("home", "harnesses", "mount", "skills_dir", "harness_config", "sync")
+        command(options=Options(**{name: given.pop(name) for name in names}), **given)
+
+    return wrapper

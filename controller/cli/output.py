@@ -1,0 +1,99 @@
+"""The terminal: results on standard output, warnings and progress on standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import click
+
+from store.text import printable
+
+_COLOURS = {
+    "green": ("installed", "updated", "restored", "repaired", "added", "changed"),
+    "yellow": (
+        "removed",
+        "dropped",
+        "deferred",
+        "skipped",
+        "stale",
+        "blocked",
+        "given up",
+        "pending",
+        "drifted",
+    ),
+    "red": ("failed",),
+}
+_COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
+_ERASE_LINE = "\r\x1b[K"
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    """Each text once for the whole command."""
+    shown: set[str] = click.get_current_context().meta.setdefault("warnings", set())
+    for warning in warnings:
+        if warning not in shown:
+            shown.add(warning)
+            Progress.erase()
+            click.echo(f"{click.style('warning:', fg='yellow')} {printable(warning)}", err=True)
+
+
+def say(line: str = "", **style: Any) -> None:
+    Progress.erase()
+    click.echo(click.style(printable(line), **style) if style else printable(line))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "  ") -> None:
+    """Aligned columns. A cell that is a state gets its colour."""
+    cells = [[title.upper() for title in header], *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for number, row in enumerate(cells):
+        styled = (
+            (click.style(cell, fg=_COLOUR_OF.get(cell)) if number else click.style(cell, dim=True))
+            + " " * (width - len(cell))
+            for cell, width in zip(row, widths, strict=True)
+        )
+        lines.append(f"{indent}{'  '.join(styled)}".rstrip())
+    Progress.erase()
+    click.echo("\n".join(lines))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+class Progress:
+    """One line that is rewritten on a terminal. Elsewhere, a line every few seconds."""
+
+    _QUIET_SECONDS = 2.0
+    _showing = False
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.erase()
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        line = printable(f"{label} {done}/{total}" if total > 1 else label)
+        if sys.stderr.isatty():
+            click.echo(f"{_ERASE_LINE}{line} ...", err=True, nl=False)
+            Progress._showing = True
+        elif time.monotonic() - self._last >= self._QUIET_SECONDS:
+            self._last = time.monotonic()
+            click.echo(line, err=True)
+
+    @classmethod
+    def erase(cls) -> None:
+        if cls._showing:
+            cls._showing = False
+            click.echo(_ERASE_LINE, err=True, nl=False)

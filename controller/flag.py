@@ -1,0 +1,13 @@
+"""Whether an agent is to have plugins at all."""
+
+from store.log import EVERYTHING
+from store.state import AgentState
+from store.store import Store
+
+IGNORED = "ignored: experiment hub.agent_plugins is off"
+IGNORED_AT_START = f"agent_plugins: {IGNORED}; plugins Scion installed earlier, if any, are removed"
+
+
+def is_enabled(store: Store, state: AgentState, until: int = EVERYTHING) -> bool:
+    """`until` is the moment that `state` is of."""
+    return bool(store.experiment(until))

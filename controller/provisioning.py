@@ -1,0 +1,126 @@
+"""Validating templates and staging their bundles for agents. A failure changes nothing."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from controller.bundles.templates import Chain, load_chain
+from controller.configuring import Options, configure
+from controller.flag import IGNORED, is_enabled
+from controller.revisions import Revised, Revising, require_not_switched_off, revising
+from reconcilers.host import Host
+from store.errors import PlugkeepError, UsageError
+from store.settings import Settings
+from store.stage import Stage
+from store.state import AgentState
+from store.store import Store
+from store.text import printable, some_of
+
+
+@dataclass(frozen=True)
+class Provision:
+    templates: Sequence[Path] = ()  # parent first; none: each agent's own, read again
+    options: Options = field(default_factory=Options)
+    replace: bool = False  # other templates may drop plugins
+    switch_on: bool = False
+    cause: str = "provision"
+
+
+@dataclass
+class _Order:
+    agent: str
+    settings: Settings
+    templates: tuple[str, ...]
+    enabled: bool
+    old_home: str | None  # if the agent moves to another
+
+
+def provision(store: Store, agents: Sequence[str], request: Provision, host: Host) -> list[Revised]:
+    if request.switch_on:
+        require_not_switched_off(store)
+    orders = [_order(store, store.agent(name), request, host) for name in agents]
+    with store.files.staging() as stage, ExitStack() as locks:
+        chains: dict[tuple[str, ...], Chain] = {}
+        for done, order in enumerate(orders):
+            if order.enabled and order.templates not in chains:
+                host.progress("staging", done, len(orders))
+                chains[order.templates] = load_chain(list(map(Path, order.templates)), stage)
+        for home in sorted({order.old_home for order in orders if order.old_home}):
+            locks.enter_context(store.home_lock(home))
+        store.files.keep(stage)
+        with revising(store) as changes:
+            if request.switch_on:
+                changes.switch_on()
+            return [_revise(changes, order, chains.get(order.templates), request) for order in orders]
+
+
+def _order(store: Store, state: AgentState, request: Provision, host: Host) -> _Order:
+    old = state.settings if state.managed else None
+    settings = configure(state.name, old, request.options, host).model_copy(update={"paused": False})
+    templates = tuple(map(_template_path, request.templates)) or (state.templates if old else ())
+    if not templates and not old:
+        raise UsageError(f"{state.name} is a new agent: give its --template")
+    old_home = old.home if old and old.home != settings.home else None
+    return _Order(state.name, settings, templates, request.switch_on or is_enabled(store, state), old_home)
+
+
+def _template_path(template: Path) -> str:
+    path = os.path.abspath(template.expanduser())
+    if printable(path) != path:
+        raise PlugkeepError(
+            f"agent plugins: template {printable(path)}: its path is not plain UTF-8; rename it"
+        )
+    if not os.path.isdir(path):
+        raise PlugkeepError(f"agent plugins: template {path} is not a folder")
+    return path
+
+
+def _revise(changes: Revising, order: _Order, chain: Chain | None, request: Provision) -> Revised:
+    known = changes.journal(order.agent).state.managed
+    changes.configure(order.agent, order.settings)
+    if order.enabled and chain:
+        revised = changes.revise(
+            order.agent,
+            request.cause,
+            templates=order.templates,
+            bundles=chain.bundles,
+            skipped=chain.skipped,
+            warnings=chain.warnings,
+        )
+        if known and not request.replace:
+            _require_nothing_dropped(revised)
+        warnings = [*chain.warnings, *(warning for bundle in chain.bundles for warning in bundle.warnings)]
+    else:
+        # What was staged while the experiment was on stays, for when it is on again.
+        staged = changes.current(order.agent)
+        revised = changes.revise(
+            order.agent, request.cause, templates=staged.templates if staged.bundles else order.templates
+        )
+        hint = "run `plugkeep experiment on`, then provision again"
+        warnings = [f"{IGNORED} ({hint})"] if _declares_plugins(order.templates) else []
+    support = order.settings.support
+    if support and support.refusal and support.harness in order.settings.harnesses and revised.after.wanted:
+        warnings.append(support.refusal)
+    revised.warnings += (f"agent_plugins: {warning}" for warning in warnings)
+    if order.old_home:
+        revised.warnings.append(f"{order.agent} has moved; the plugins in {order.old_home} stay there")
+    return revised
+
+
+def _require_nothing_dropped(revised: Revised) -> None:
+    dropped = [name for name, verdict in revised.plugins().items() if verdict == "dropped"]
+    if dropped and revised.before.templates != revised.after.templates:
+        had = some_of([os.path.basename(template) for template in revised.before.templates])
+        raise PlugkeepError(
+            f"{revised.agent} would lose {some_of(dropped)}, which it has from {had}; "
+            "name that template too, or pass --replace"
+        )
+
+
+def _declares_plugins(templates: Sequence[str]) -> bool:
+    try:
+        return load_chain(list(map(Path, templates)), Stage()).declared
+    except PlugkeepError:
+        return True

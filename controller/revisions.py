@@ -1,0 +1,100 @@
+"""The one way in which an agent's settings and wanted plugins change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from controller.configuring import require_unshared
+from store.errors import PlugkeepError
+from store.events import Configured, ExperimentSet, Provisioned
+from store.journal import Journal
+from store.settings import Settings
+from store.store import Store
+
+_UNPROVISIONED = Provisioned(revision=0)
+
+
+@dataclass
+class Revised:
+    """What became of one agent. `after` is `before` if it already wanted the same."""
+
+    agent: str
+    before: Provisioned
+    after: Provisioned
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def changed(self) -> bool:
+        return self.after is not self.before
+
+    def plugins(self) -> dict[str, str]:
+        """For each plugin before or after: added, changed, dropped or unchanged."""
+        before, after = self.before.wanted, self.after.wanted
+        verdicts = dict.fromkeys(before, "dropped")
+        for name, bundle in after.items():
+            old = before.get(name)
+            same = old and (old.digest, old.pass_env) == (bundle.digest, bundle.pass_env)
+            verdicts[name] = "unchanged" if same else "changed" if old else "added"
+        return verdicts
+
+
+class Revising:
+    """Changes to any number of agents, logged together or not at all. Get one from `revising`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._journals: dict[str, Journal] = {}
+        self._configured = False
+
+    def journal(self, agent: str) -> Journal:
+        if agent not in self._journals:
+            self._journals[agent] = Journal(self._store, agent)
+        return self._journals[agent]
+
+    def current(self, agent: str) -> Provisioned:
+        return self.journal(agent).state.revision or _UNPROVISIONED
+
+    def configure(self, agent: str, settings: Settings) -> None:
+        journal = self.journal(agent)
+        if not journal.state.managed or settings != journal.state.settings:
+            journal.record(Configured(settings=settings))
+            self._configured = True
+
+    def revise(self, agent: str, cause: str, *, restores: int | None = None, **content: Any) -> Revised:
+        """A revision in which these fields of `Provisioned` differ. The same content makes none."""
+        before = self.current(agent)
+        if before.revision and all(getattr(before, key) == value for key, value in content.items()):
+            return Revised(agent, before, before)
+        numbering = {"revision": before.revision + 1, "cause": cause, "restores": restores}
+        after = Provisioned.model_validate(dict(before) | content | numbering)
+        self.journal(agent).record(after)
+        return Revised(agent, before, after)
+
+    def switch_on(self) -> None:
+        """For commands that install at once. A flag that the user turned off stays off."""
+        require_not_switched_off(self._store)
+        if self._store.experiment() is None:
+            self._store.append("", [ExperimentSet(on=True)])
+
+    def finish(self) -> None:
+        for journal in self._journals.values():
+            journal.commit()
+        if self._configured:
+            require_unshared(self._store.managed())
+
+
+@contextmanager
+def revising(store: Store) -> Iterator[Revising]:
+    """Other writers wait meanwhile, so read and stage bundles before entering."""
+    with store.log.transaction():
+        changes = Revising(store)
+        yield changes
+        changes.finish()
+
+
+def require_not_switched_off(store: Store) -> None:
+    if store.experiment() is False:
+        raise PlugkeepError(
+            "the experiment was turned off, so nothing would be installed; run `plugkeep experiment on`"
+        )

@@ -1,0 +1,111 @@
+"""Starting, observing and forgetting an agent: the engine, run for each of its harnesses under its home's lock."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from controller.environment import moved_folders, own_home
+from controller.flag import IGNORED_AT_START, is_enabled
+from reconcilers import engine
+from reconcilers.budget import DEFAULT_BUDGET, Budget
+from reconcilers.harnesses import harness
+from reconcilers.host import Host
+from reconcilers.report import Report
+from reconcilers.target import Target
+from store.errors import PlugkeepError
+from store.events import Configured, Forgotten
+from store.journal import Journal
+from store.state import AgentState
+from store.store import Store
+
+PATIENCE = 120.0  # seconds to wait for another run in the same home
+
+
+@dataclass(frozen=True)
+class Start:
+    trigger: str = "start"
+    budget: float = DEFAULT_BUDGET
+    repair: bool = False
+
+
+def start(store: Store, agent: str, request: Start, host: Host) -> list[Report]:
+    """One start. What happens to a plugin is in the reports, never an exception."""
+    with holding(store, agent) as journal:
+        _follow_moved_folders(journal, host)
+        assert journal.state.settings
+        enabled = is_enabled(store, journal.state)
+        order = engine.Request(enabled, request.trigger, request.repair)
+        reports = reconcile(journal, journal.state.settings.harnesses, order, request.budget, host)
+        if not enabled and journal.state.bundles:
+            reports[0].warnings.insert(0, IGNORED_AT_START)
+        return reports
+
+
+def observe(store: Store, agent: str, host: Host) -> AgentState:
+    """Look at the agent's home and log what is new. Gives its state with that in it."""
+    with holding(store, agent) as journal:
+        assert journal.state.settings
+        for name in journal.state.settings.harnesses:
+            with Target(journal, harness(name), host) as target:
+                engine.observe(target, enabled=is_enabled(store, journal.state))
+        return journal.state
+
+
+def forget(store: Store, agent: str, host: Host, *, uninstall: bool) -> list[Report]:
+    """An agent whose plugins could not all be uninstalled is not forgotten, so that it can be tried again."""
+    with holding(store, agent) as journal:
+        reports = []
+        if uninstall:
+            order = engine.Request(enabled=False, trigger="forget")
+            reports = reconcile(journal, _ever_used(store, journal.state), order, 3600, host)
+        if not any(report.status.stale for report in reports):
+            journal.record(Forgotten())
+        return reports
+
+
+def reconcile(
+    journal: Journal, harnesses: Sequence[str], request: engine.Request, seconds: float, host: Host
+) -> list[Report]:
+    budget = Budget(seconds, host.clock)
+    reports = []
+    for name in harnesses:
+        with Target(journal, harness(name), host) as target:
+            reports.append(engine.start(target, request, budget))
+    return reports
+
+
+@contextmanager
+def holding(store: Store, agent: str, patience: float = PATIENCE) -> Iterator[Journal]:
+    """The agent's journal, with its home to ourselves. What was recorded is committed at a normal end."""
+    while True:
+        settings = store.settings(agent)
+        if not settings or settings.imported:
+            raise PlugkeepError(f"agent {agent} is not managed on this machine")
+        with store.home_lock(settings.home, patience):
+            journal = Journal(store, agent)
+            if journal.state.managed and journal.state.settings == settings:  # or it changed while we waited
+                try:
+                    yield journal
+                    journal.commit()
+                    store.hashes.save()
+                finally:
+                    store.files.forget_unsaved()
+                return
+
+
+def _follow_moved_folders(journal: Journal, host: Host) -> None:
+    """A variable that is set here counts. One that is not may only be missing from a service's environment."""
+    settings = journal.state.settings
+    if settings and settings.own and settings.home == own_home(host):
+        moved = settings.moved | moved_folders(host, settings.harnesses)
+        if moved != settings.moved:
+            journal.record(Configured(settings=settings.model_copy(update={"moved": moved})))
+
+
+def _ever_used(store: Store, state: AgentState) -> list[str]:
+    """Its harnesses, and those that it switched from, unless another agent has them now."""
+    assert state.settings
+    others = [each for name, each in store.managed().items() if name != state.name and not each.imported]
+    taken = {name for each in others if each.home == state.settings.home for name in each.harnesses}
+    earlier = [name for name, history in state.harnesses.items() if history.recorded and name not in taken]
+    return list(dict.fromkeys([*state.settings.harnesses, *earlier]))

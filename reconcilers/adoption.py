@@ -1,0 +1,75 @@
+"""Taking over an install that the home's state file lists and the log does not: Scion's, or ours from a lost store.
+
+A claim gives only names, a version and hashes. Every path comes from the harness's description.
+"""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from reconcilers.blueprint import Blueprints, record
+from reconcilers.scan import read_tree
+from reconcilers.site import PLUGINS
+from reconcilers.statefiles import Claim, StateFiles
+from reconcilers.target import Target
+from store.bundle import Bundle, Origin
+from store.errors import PlugkeepError
+from store.installation import Installation
+from store.text import printable
+from store.tree import DIRECTORY, MAX_DEPTH, MAX_ENTRIES, Node, Tree, digest, parents
+
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+_PATH = re.compile(
+    rf"[^\0/\ud800-\udc7f\udd00-\udfff]{{1,255}}(/[^\0/\ud800-\udc7f\udd00-\udfff]{{1,255}}){{0,{MAX_DEPTH}}}"
+)
+
+
+def adoptable(target: Target, files: StateFiles, blueprints: Blueprints) -> dict[str, list[Installation]]:
+    found: dict[str, list[Installation]] = {}
+    for name, claim in [*files.claims.items(), *files.announced.items()]:
+        written = target.history.written(name)
+        with suppress(PlugkeepError):  # a store that cannot tell what we wrote is reported by the survey
+            if not any(files.describes(claim, each) for each in written):
+                installation = _installation(target, name, claim, blueprints)
+                if installation not in written:
+                    found.setdefault(name, []).append(installation)
+    return found
+
+
+def _installation(target: Target, name: str, claim: Claim, blueprints: Blueprints) -> Installation:
+    bundle = blueprints.bundles.get(name)
+    staged = _staged_tree(target, name, claim["digest"])
+    if same := bundle is not None and bundle.digest == claim["digest"]:
+        assert bundle
+    else:
+        empty = target.files.add_tree({})
+        version = printable(str(claim.get("version") or ""))[:200]
+        bundle = Bundle(name=name, version=version, origin=Origin(path=""), digest=empty, clean=empty)
+    draft = blueprints.draft(bundle)
+    harness = target.harness
+    layout = harness.claimed(draft, claim["native_ref"]) if harness.claimed else harness.lay_out(draft)
+    if harness.itemised:
+        trees: list[str | None] = [target.files.add_tree(_itemised(claim["native_ref"].get("files")))]
+        trees += [None] * (len(layout.folders) - 1)
+    else:
+        trees = [target.files.add_tree(folder.tree) if same else staged for folder in layout.folders]
+    return record(draft, layout, trees, recipe="").model_copy(update={"digest": claim["digest"]})
+
+
+def _staged_tree(target: Target, name: str, claimed: str) -> str | None:
+    """The claimed bundle's tree, from the store or from Scion's copy of it in the home."""
+    if target.files.has_tree(claimed):
+        return claimed
+    with suppress(OSError, PlugkeepError), target.home.folder(f"{PLUGINS}/bundles/{name}") as folder:
+        if digest(tree := read_tree(folder)) == claimed:
+            return target.files.add_tree(tree)
+    return None
+
+
+def _itemised(files: Any) -> Tree:
+    tree: Tree = {}
+    if isinstance(files, dict) and len(files) <= 2 * MAX_ENTRIES:
+        for path, sha in files.items():
+            if _PATH.fullmatch(path) and _SHA256.fullmatch(str(sha)) and len(tree) <= 2 * MAX_ENTRIES:
+                tree |= dict.fromkeys(parents(path), DIRECTORY) | {path: Node(sha)}
+    return tree

@@ -1,0 +1,90 @@
+"""From staged bundles to exactly what one harness in one home should hold."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from reconcilers.draft import Draft, Staged
+from reconcilers.harness import Harness, Layout
+from reconcilers.site import Site
+from store.bundle import Bundle
+from store.decision import Wanted
+from store.installation import Installation, Placed
+from store.tree import Tree, sha256
+
+# Raise this when a description writes something new, so that existing installs are brought in line.
+LAYOUT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    layout: Layout
+    installation: Installation  # as it will be recorded
+    generated: dict[str, bytes]
+    warnings: Sequence[str]
+
+
+class Blueprints:
+    """Reads no content until a blueprint is asked for; an unchanged start needs only `wanted`."""
+
+    def __init__(
+        self, harness: Harness, site: Site, bundles: Sequence[Bundle], staged: Staged, cli_version: str | None
+    ) -> None:
+        self.bundles = {bundle.name: bundle for bundle in bundles}
+        self.route = harness.route(cli_version)
+        self._harness = harness
+        self._site = site
+        self._staged = staged
+        self._cli_version = cli_version
+        self._servers = harness.name_servers(bundles)
+        self._skills = harness.name_skills(bundles)
+        self.wanted = {b.name: Wanted(name=b.name, digest=b.digest, recipe=self._recipe(b)) for b in bundles}
+
+    def draft(self, bundle: Bundle) -> Draft:
+        return Draft(
+            bundle,
+            self._staged,
+            harness=self._harness.name,
+            site=self._site,
+            server_names=self._servers.get(bundle.name, {}),
+            skill_names=self._skills.get(bundle.name, {}),
+            route=self.route,
+            cli_version=self._cli_version,
+        )
+
+    def draw(self, name: str, add_tree: Callable[[Tree], str]) -> Blueprint:
+        draft = self.draft(self.bundles[name])
+        layout = self._harness.lay_out(draft)
+        trees = [add_tree(folder.tree) for folder in layout.folders]
+        installation = record(draft, layout, trees, self.wanted[name].recipe)
+        return Blueprint(layout, installation, draft.generated, draft.warnings)
+
+    def _recipe(self, bundle: Bundle) -> str:
+        settings = self._site.settings
+        place = (
+            self._site.mount,
+            settings.skills_dir,
+            [settings.moved.get(v) for v in self._harness.variables],
+        )
+        plugin = (bundle.digest, bundle.clean, bundle.skills_dir_conflict, bundle.pass_env)
+        names = (self._servers[bundle.name], self._skills[bundle.name])
+        return sha256(json.dumps([LAYOUT_VERSION, self.route, place, plugin, names]).encode())[:16]
+
+
+def record(draft: Draft, layout: Layout, trees: Sequence[str | None], recipe: str) -> Installation:
+    """A layout as the log holds it, given the address of each folder's tree."""
+    return Installation(
+        digest=draft.bundle.digest,
+        version=draft.bundle.version,
+        recipe=recipe,
+        folders=tuple(
+            Placed(path=f.path, role=f.role, tree=tree, inner=f.inner, also=f.also, workshop=f.workshop)
+            for f, tree in zip(layout.folders, trees, strict=True)
+        ),
+        entries=tuple(layout.entries),
+        data=layout.data,
+        native_ref=layout.native_ref,
+        skills=draft.skill_names,
+        servers={name: installed for name, installed in draft.server_names.items() if name in draft.servers},
+        skipped=tuple(draft.skipped),
+    )

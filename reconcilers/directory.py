@@ -1,0 +1,216 @@
+"""An open folder of a home. Every change to a home is a method here, and none of them follows a link."""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any, NamedTuple, Self, TypeVar
+
+from store import disk
+
+T = TypeVar("T")
+
+MAX_LISTING = 100_000
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+class Effects(NamedTuple):
+    announce: Callable[[str, str], None]
+    syncer: disk.Syncer
+
+
+class Directory:
+    """Works through its descriptor, so nothing renamed or linked meanwhile can redirect it."""
+
+    __slots__ = ("_effects", "fd", "path")
+
+    def __init__(self, fd: int, path: str, effects: Effects) -> None:
+        self.fd = fd
+        self.path = path  # on the host, for messages
+        self._effects = effects
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        os.close(self.fd)
+
+    def child(self, name: str) -> "Directory":
+        fd = self._call(name, os.open, name, _FOLDER, dir_fd=self.fd)
+        return Directory(fd, f"{self.path}/{name}", self._effects)
+
+    def descend(self, path: str, *, create: bool = False) -> "Directory":
+        """Open a folder below this one; "" opens this one again."""
+        here = Directory(os.dup(self.fd), self.path, self._effects)
+        for name in filter(None, path.split("/")):
+            with here:
+                if create and not here.stat(name):
+                    here.make_folder(name)
+                here = here.child(name)
+        return here
+
+    def stat(self, name: str) -> os.stat_result | None:
+        try:
+            return self._call(name, os.stat, name, dir_fd=self.fd, follow_symlinks=False)
+        except FileNotFoundError:
+            return None
+
+    def has_folder(self, name: str) -> bool:
+        info = self.stat(name)
+        return info is not None and stat.S_ISDIR(info.st_mode)
+
+    def entries(self) -> list[os.DirEntry[str]]:
+        with os.scandir(self.fd) as listing:
+            entries = list(islice(listing, MAX_LISTING + 1))
+        if len(entries) > MAX_LISTING:
+            raise OSError(errno.E2BIG, f"has more than {MAX_LISTING} entries", self.path)
+        return entries
+
+    def link_target(self, name: str) -> str | None:
+        try:
+            return os.readlink(name, dir_fd=self.fd)
+        except OSError:
+            return None
+
+    @contextmanager
+    def reading(self, name: str, limit: int, *, create: bool = False) -> Iterator[tuple[int, os.stat_result]]:
+        """Open a regular file of at most `limit` bytes. A FIFO is refused without waiting on it."""
+        if create:
+            self._effects.announce("touch", f"{self.path}/{name}")
+        fd = self._call(name, os.open, name, _FILE | (os.O_CREAT if create else 0), 0o600, dir_fd=self.fd)
+        try:
+            info = os.fstat(fd)
+            if not stat.S_ISREG(info.st_mode):
+                raise OSError(errno.EINVAL, "is not a regular file", f"{self.path}/{name}")
+            if info.st_size > limit:
+                raise OSError(errno.EFBIG, f"is larger than {limit} bytes", f"{self.path}/{name}")
+            yield fd, info
+        finally:
+            os.close(fd)
+
+    def read(self, name: str, limit: int) -> tuple[bytes, os.stat_result]:
+        with self.reading(name, limit) as (fd, info):
+            return b"".join(_up_to(fd, info.st_size)), info
+
+    def sha256(self, name: str, limit: int) -> tuple[str, os.stat_result]:
+        with self.reading(name, limit) as (fd, info):
+            hasher = hashlib.sha256()
+            for chunk in _up_to(fd, info.st_size):
+                hasher.update(chunk)
+            return hasher.hexdigest(), info
+
+    def create(
+        self, name: str, chunks: Iterable[bytes], mode: int, *, owner: os.stat_result | None = None
+    ) -> os.stat_result:
+        """Write a new file. It is durable after the home's next `sync`."""
+        fd = self._change("create", name, os.open, name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            for chunk in chunks:
+                self._effects.announce("write", f"{self.path}/{name}")
+                self._call(name, disk.write_all, fd, chunk)
+            if owner:
+                with suppress(PermissionError):
+                    os.fchown(fd, owner.st_uid, owner.st_gid)
+            os.fchmod(fd, mode)
+            self._effects.syncer.add(fd)
+            return os.fstat(fd)
+        finally:
+            os.close(fd)
+
+    def make_folder(self, name: str, mode: int = 0o755) -> None:
+        with suppress(FileExistsError):
+            self._change("mkdir", name, os.mkdir, name, mode)
+
+    def symlink(self, name: str, target: str) -> None:
+        self._change("symlink", name, os.symlink, target, name)
+
+    def unlink(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._change("unlink", name, os.unlink, name)
+
+    def remove_if_empty(self, name: str) -> bool:
+        try:
+            self._change("rmdir", name, os.rmdir, name)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.ENOENT):
+                raise
+            return error.errno == errno.ENOENT
+        return True
+
+    def remove_tree(self, name: str, depth: int = 64) -> None:
+        if not self.has_folder(name):
+            self.unlink(name)
+            return
+        with self.child(name) as folder:
+            for entry in folder._entries_within(depth):
+                folder.remove_tree(entry.name, depth - 1)
+        self._change("rmdir", name, os.rmdir, name)
+
+    def rename(self, name: str, into: "Directory", new_name: str) -> None:
+        self._effects.announce("rename", f"{into.path}/{new_name}")
+        self._call(name, os.rename, name, new_name, src_dir_fd=self.fd, dst_dir_fd=into.fd)
+        self._effects.syncer.add(self.fd)
+        self._effects.syncer.add(into.fd)
+
+    def exchange(self, name: str, other: "Directory", other_name: str) -> bool:
+        self._effects.announce("exchange", f"{other.path}/{other_name}")
+        swapped = other._call(other_name, disk.exchange, self.fd, name, other.fd, other_name)
+        self._effects.syncer.add(self.fd)
+        self._effects.syncer.add(other.fd)
+        return swapped
+
+    def move(self, name: str, into: "Directory", new_name: str) -> None:
+        """Rename, or across file systems copy durably and only then delete."""
+        try:
+            self.rename(name, into, new_name)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            into.unlink(new_name)
+            self.copy(name, into, new_name)
+            self._effects.syncer.flush()
+            self.remove_tree(name)
+
+    def copy(self, name: str, into: "Directory", new_name: str, depth: int = 64) -> None:
+        """Copy a file, link or folder. A FIFO or socket holds no bytes, and is left out."""
+        info = self.stat(name)
+        if (target := self.link_target(name)) is not None:
+            into.symlink(new_name, target)
+        elif info and stat.S_ISREG(info.st_mode):
+            with self.reading(name, info.st_size) as (fd, _):
+                into.create(new_name, _up_to(fd, info.st_size), info.st_mode & 0o777)
+        elif info and stat.S_ISDIR(info.st_mode):
+            with self.child(name) as source, into.descend(new_name, create=True) as copied:
+                for entry in source._entries_within(depth):
+                    source.copy(entry.name, copied, entry.name, depth - 1)
+
+    def _entries_within(self, depth: int) -> list[os.DirEntry[str]]:
+        if not depth:
+            raise OSError(errno.ELOOP, "is nested too deeply", self.path)
+        return self.entries()
+
+    def _change(self, operation: str, name: str, call: Callable[..., T], *args: Any) -> T:
+        self._effects.announce(operation, f"{self.path}/{name}")
+        result = self._call(name, call, *args, dir_fd=self.fd)
+        self._effects.syncer.add(self.fd)
+        return result
+
+    def _call(self, name: str, call: Callable[..., T], *args: Any, **options: Any) -> T:
+        try:
+            return call(*args, **options)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, f"{self.path}/{name}") from None
+
+
+def _up_to(fd: int, size: int) -> Iterator[bytes]:
+    """No more than the size that was checked, however the file grows."""
+    while size > 0 and (chunk := os.read(fd, min(size, disk.CHUNK))):
+        size -= len(chunk)
+        yield chunk

@@ -1,0 +1,221 @@
+"""One harness of one agent, reconciled: observe, plan, apply, and look again.
+
+It is level-based. A request says what the circumstances are, never what changed. The caller holds the home's lock.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from reconcilers.adoption import adoptable
+from reconcilers.blueprint import Blueprints
+from reconcilers.budget import Budget
+from reconcilers.clis import packaged_version, probed_version, too_old
+from reconcilers.executor import Executor
+from reconcilers.home import describe
+from reconcilers.planner import has_effect, plan
+from reconcilers.report import Change, Report, predicted, status_of, warnings_of
+from reconcilers.statefiles import StateFiles
+from reconcilers.step import Step
+from reconcilers.survey import Survey
+from reconcilers.target import Target
+from store.decision import Action, Circumstances
+from store.errors import PlugkeepError
+from store.events import Adopted, Observed, Planned, Started
+from store.observation import Observation
+
+# The budget is checked between batches, so this bounds how far a start can overrun it.
+BATCH_ENTRIES = 2000
+
+
+@dataclass(frozen=True)
+class Request:
+    enabled: bool  # off: nothing is wanted
+    trigger: str
+    repair: bool = False
+    cli_version: str | None = None  # as reported from inside a mounted home
+
+
+def observe(target: Target, *, enabled: bool) -> Observation:
+    """Look without touching the home, and record what is new."""
+    files = StateFiles(target)
+    blueprints = _blueprints(target, enabled, target.history.cli_version)
+    observation = Survey(target, blueprints, adoptable(target, files, blueprints)).observe(files)
+    _record(target, observation)
+    return observation
+
+
+def start(target: Target, request: Request, budget: Budget) -> Report:
+    """In a rehearsal, the report is the plan and nothing is done."""
+    return _Start(target, request, budget).run()
+
+
+def _blueprints(target: Target, enabled: bool, cli_version: str | None) -> Blueprints:
+    bundles = list(target.journal.state.bundles.values()) if enabled else []
+    return Blueprints(target.harness, target.site, bundles, target.files, cli_version)
+
+
+def _record(target: Target, observation: Observation) -> None:
+    if observation != target.history.observed:
+        target.journal.record(Observed(harness=target.harness.name, observation=observation))
+
+
+class _Start:
+    def __init__(self, target: Target, request: Request, budget: Budget) -> None:
+        self._target = target
+        self._harness = target.harness
+        self._request = request
+        self._budget = budget
+        self._began = budget.spent
+        self._files = StateFiles(target)
+        self._changes: dict[str, Change] = {}
+        self._warnings: list[str] = []
+        # The host's CLI says nothing about a mounted home.
+        self._host_cli = not target.settings.mount and not request.cli_version
+        self._version = (
+            packaged_version(self._harness, target.host) if self._host_cli else request.cli_version
+        )
+        self._survey = self._look()
+
+    def run(self) -> Report:
+        if self._files.corrupt:
+            self._warnings.append(
+                f"agent plugins: {self._files.state} is corrupt; the log is used in its place"
+            )
+        busy = self._has_work()
+        if busy and self._host_cli and not self._version:
+            self._version = probed_version(self._harness, self._target.settings, self._target.host)
+            if self._version:
+                self._survey = self._look()
+        refusal = self._refusal()
+        work = self._plan(refusal, handled=())
+        if self._target.journal.store.rehearsal:
+            self._warnings += (
+                text for step in map(self._step, work) if step.blueprint for text in step.blueprint.warnings
+            )
+        elif work:
+            self._apply(work)
+            self._survey = Survey(self._target, self._survey.blueprints, {})
+            _record(self._target, self._survey.observe(None))
+        return self._finish(self._version if busy else None, refused=bool(refusal))
+
+    def _look(self) -> Survey:
+        target = self._target
+        blueprints = _blueprints(target, self._request.enabled, self._version or target.history.cli_version)
+        adopted = adoptable(target, self._files, blueprints)
+        survey = Survey(target, blueprints, adopted, repair=self._request.repair)
+        _record(target, survey.observe(self._files))
+        for name, installations in adopted.items():
+            for installation in installations:
+                target.journal.record(
+                    Adopted(harness=self._harness.name, plugin=name, installation=installation)
+                )
+        return survey
+
+    def _decide(self, circumstances: Circumstances) -> tuple[Action, ...]:
+        history = self._target.history
+        return plan(list(self._survey.blueprints.wanted.values()), history.observed, history, circumstances)
+
+    def _has_work(self) -> bool:
+        unhurried = Circumstances(budget=1, repair=self._request.repair)
+        return any(has_effect(action, self._target.history) for action in self._decide(unhurried))
+
+    def _refusal(self) -> str | None:
+        settings = self._target.settings
+        if settings.support and settings.support.harness == self._harness.name and settings.support.refusal:
+            return f"agent_plugins: {settings.support.refusal}"
+        if self._harness.installer and settings.mount:
+            return (
+                f"agent plugins skipped: {self._harness.name} installs through its CLI, "
+                "which cannot be run on the host for a mounted home"
+            )
+        return too_old(self._harness, self._version)
+
+    def _plan(self, refusal: str | None, handled: Sequence[str]) -> list[Action]:
+        """Decide and record. Gives the actions that have an effect."""
+        circumstances = Circumstances(
+            budget=self._budget.seconds,
+            spent=self._budget.spent,
+            handled=tuple(handled),
+            repair=self._request.repair,
+            cli_version=self._version,
+            refusal=refusal,
+        )
+        actions = self._decide(circumstances)
+        wanted = tuple(self._survey.blueprints.wanted.values())
+        self._target.journal.record(
+            Planned(
+                harness=self._harness.name,
+                wanted=None if wanted == self._target.history.wanted else wanted,
+                circumstances=circumstances,
+                actions=actions,
+            )
+        )
+        self._changes |= {
+            action.plugin: Change(action, self._version_of(action.plugin)) for action in actions
+        }
+        return [action for action in actions if has_effect(action, self._target.history)]
+
+    def _version_of(self, plugin: str) -> str:
+        source = self._survey.blueprints.bundles.get(plugin) or self._target.history.installed.get(plugin)
+        return source.version if source else ""
+
+    def _apply(self, work: Sequence[Action]) -> None:
+        executor = Executor(self._target, self._files, self._budget, repair=self._request.repair)
+        label = f"{self._target.journal.state.name}: {self._harness.name}"
+        handled: list[str] = []
+        for batch in self._batches(work):
+            if handled and self._budget.spent >= self._budget.seconds:
+                self._plan(None, handled)
+                return
+            self._target.host.progress(label, len(handled), len(work))
+            for outcome in executor.run(batch):
+                self._changes[outcome.plugin] = self._changes[outcome.plugin]._replace(outcome=outcome)
+                handled.append(outcome.plugin)
+
+    def _batches(self, work: Sequence[Action]) -> Iterator[list[Step]]:
+        batch: list[Step] = []
+        size = 0
+        for step in map(self._step, work):
+            entries = (
+                sum(len(folder.tree) for folder in step.blueprint.layout.folders) if step.blueprint else 10
+            )
+            if batch and (self._harness.installer or size + entries > BATCH_ENTRIES):
+                yield batch
+                batch, size = [], 0
+            batch.append(step)
+            size += entries
+        yield batch
+
+    def _step(self, action: Action) -> Step:
+        blueprint = self._survey.blueprint(action.plugin) if action.kind == "install" else None
+        written = self._target.history.written(action.plugin)
+        return Step(action, written, blueprint, blueprint.installation if blueprint else None)
+
+    def _finish(self, cli_version: str | None, *, refused: bool) -> Report:
+        target, changes = self._target, list(self._changes.values())
+        status = status_of(self._harness.name, target.history, changes, cli_version)
+        if target.journal.store.rehearsal:
+            status = predicted(status, changes)
+        else:
+            try:
+                if not refused:
+                    self._files.write_state()
+                self._files.write_status(status)
+                target.home.sync()
+            except (OSError, PlugkeepError) as error:
+                self._warnings.append(
+                    f"agent plugins: cannot record the result in the home ({describe(error)})"
+                )
+        warnings = [*self._warnings, *self._survey.warnings, *warnings_of(target.history, changes, status)]
+        report = Report(target.journal.state.name, status, changes, list(dict.fromkeys(warnings)))
+        target.journal.record(
+            Started(
+                harness=self._harness.name,
+                trigger=self._request.trigger,
+                enabled=self._request.enabled,
+                seconds=round(self._budget.spent - self._began, 4),
+                status=status,
+                warnings=tuple(report.warnings),
+            )
+        )
+        return report

@@ -1,0 +1,144 @@
+"""Registry entries against a registry's meaning: checking for one, adding it and taking it out. No I/O.
+
+Changes copy the tables on their way and share the rest, so the meaning that was read stays as it was.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Iterator
+from typing import Any
+
+from store.errors import PlugkeepError
+from store.installation import Entry, Scaffold
+from store.observation import FindingKind
+
+Meaning = dict[str, Any]
+ABSENT: Any = object()
+
+
+def identity(entry: Entry) -> Hashable:
+    """Equal for entries that are about the same place, whatever they want there."""
+    item = None
+    if entry.kind == "item":
+        item = repr([entry.value[key] for key in entry.match] if entry.match else entry.value)
+    return entry.file, entry.path, item
+
+
+def dig(value: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        value = value.get(key, ABSENT) if isinstance(value, dict) else ABSENT
+    return value
+
+
+def find(meaning: Meaning, entry: Entry) -> Any:
+    """What the registry has in the entry's place, or ABSENT."""
+    found = dig(meaning, entry.path)
+    if entry.kind == "key":
+        return found
+    items = found if isinstance(found, list) else []
+    return next((item for item in items if _is_item(item, entry)), ABSENT)
+
+
+def fault(meaning: Meaning, entry: Entry) -> FindingKind | None:
+    found = find(meaning, entry)
+    if entry.veto:
+        return (
+            "disabled"
+            if found is not ABSENT and (entry.value is None or _holds(found, entry.value))
+            else None
+        )
+    if _holds(found, entry.value):
+        return None
+    return "disabled" if found is False or dig(found, ("enabled",)) is False else "unregistered"
+
+
+def bears_mark(found: Any, entry: Entry) -> bool:
+    """Whether what was found in the entry's place is the entry, and not a namesake."""
+    return entry.mark is None or dig(found, entry.mark) == dig(entry.value, entry.mark)
+
+
+def beyond(found: Any, entry: Entry) -> Meaning:
+    """The keys that someone added to an entry of ours."""
+    if not isinstance(found, dict) or not isinstance(entry.value, dict):
+        return {}
+    return {
+        key: value for key, value in found.items() if key not in entry.value and key not in entry.unchecked
+    }
+
+
+def scaffolding(meaning: Meaning, entry: Entry) -> Iterator[Scaffold]:
+    """The tables and lists that adding the entry would create."""
+    for depth in range(1, len(entry.path) + (entry.kind == "item")):
+        if not entry.veto and dig(meaning, entry.path[:depth]) is ABSENT:
+            yield (entry.file, *entry.path[:depth])
+
+
+def added(meaning: Meaning, entry: Entry) -> Meaning:
+    if not fault(meaning, entry):
+        return meaning
+    if entry.veto:
+        return removed(meaning, entry, ())
+    found = find(meaning, entry)
+    value = entry.value
+    if isinstance(value, dict):
+        value = (found if isinstance(found, dict) else {}) | value | entry.unchecked
+
+    def with_item(items: Any) -> list[Any]:
+        items = _container(items, list, entry)
+        return [*items, value] if found is ABSENT else [value if item is found else item for item in items]
+
+    return _changed(
+        meaning, entry, 0, with_item if entry.kind == "item" else lambda _: value, lambda *_: False
+    )
+
+
+def removed(meaning: Meaning, entry: Entry, made: Collection[Scaffold]) -> Meaning:
+    """Tables that end up empty go too, if we `made` them or they are below the registry's own top-level ones."""
+    if find(meaning, entry) is ABSENT:
+        return meaning
+
+    def without_item(items: list[Any]) -> list[Any]:
+        return [item for item in items if not _is_item(item, entry)]
+
+    def superfluous(path: tuple[str, ...], value: Any) -> bool:
+        return not value and ((entry.file, *path) in made or (len(path) > 1 and isinstance(value, dict)))
+
+    return _changed(
+        meaning, entry, 0, without_item if entry.kind == "item" else lambda _: ABSENT, superfluous
+    )
+
+
+def _changed(
+    table: Any,
+    entry: Entry,
+    depth: int,
+    change: Callable[[Any], Any],
+    superfluous: Callable[[tuple[str, ...], Any], bool],
+) -> Meaning:
+    copy: Meaning = dict(_container(table, dict, entry))
+    key, last = entry.path[depth], depth == len(entry.path) - 1
+    inner = copy.get(key, ABSENT)
+    copy[key] = change(inner) if last else _changed(inner, entry, depth + 1, change, superfluous)
+    if copy[key] is ABSENT or superfluous(entry.path[: depth + 1], copy[key]):
+        del copy[key]
+    return copy
+
+
+def _container(value: Any, kind: type, entry: Entry) -> Any:
+    if value is ABSENT or value is None:
+        return kind()
+    if not isinstance(value, kind):
+        raise PlugkeepError(f"{'.'.join(entry.path)} is in a value of the wrong type")
+    return value
+
+
+def _is_item(item: Any, entry: Entry) -> bool:
+    if not entry.match:
+        return bool(item == entry.value)
+    return isinstance(item, dict) and all(item.get(key) == entry.value[key] for key in entry.match)
+
+
+def _holds(found: Any, value: Any) -> bool:
+    if isinstance(value, dict):
+        return isinstance(found, dict) and all(
+            _holds(found.get(key, ABSENT), inner) for key, inner in value.items()
+        )
+    return type(found) is type(value) and found == value

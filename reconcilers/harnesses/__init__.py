@@ -1,0 +1,12 @@
+"""The harnesses, one description each, under Scion's names for them."""
+
+from importlib import import_module
+
+from reconcilers.harness import Harness
+
+NAMES = ("codex", "copilot", "claude", "muse-code")
+
+
+def harness(name: str) -> Harness:
+    description: Harness = import_module(f"{__name__}.{name.replace('-', '_')}").HARNESS
+    return description

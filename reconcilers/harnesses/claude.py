@@ -1,0 +1,127 @@
+"""claude does not read Agent Plugins. It loads a folder in its skills directory that has a manifest of its own."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from reconcilers.draft import PLACEHOLDER, Draft, expandable, json_bytes
+from reconcilers.harness import Folder, Harness, Layout, Look, Tenancy, keys
+from reconcilers.site import PLUGINS, Site
+from store.bundle import RemoteServer, Server, StdioServer
+from store.installation import Entry
+
+MANIFEST = ".claude-plugin/plugin.json"
+ROOT = "${CLAUDE_PLUGIN_ROOT}"
+
+# claude loads these from a plugin's root by itself, which would bypass validation.
+_UNCHECKED = (
+    *(".claude-plugin", ".mcp.json", ".lsp.json", "settings.json"),
+    *("agents", "commands", "hooks", "monitors", "output-styles", "themes", "workflows"),
+)
+_ENTER_AND_RUN = 'cd "$1" || exit 127; shift; exec "$@"'  # claude has no `cwd`
+
+
+def lay_out(draft: Draft) -> Layout:
+    name, site = draft.name, draft.site
+    draft.leave_out(*_UNCHECKED)
+    draft.leave_out(
+        "SKILL.md", message="ignored root SKILL.md in bundle (Agent Plugins skills live under skills/)"
+    )
+    draft.mention_unused("com.github.copilot")
+    # Not claude's own data folder, which `acme.tools` and `acme-tools` would share.
+    data = f"{PLUGINS}/data/{name}"
+    draft.put(MANIFEST, json_bytes(manifest(draft, site.visible(data))))
+    path, settings = f"{_skills(site)}/{name}", f"{_folder(site)}/settings.json"
+    conflict = f"a skill named {name} is already installed in the skills dir"
+    return Layout(
+        folders=[Folder(path, draft.tree)],
+        entries=[
+            Entry(
+                file=settings,
+                format="json",
+                path=("enabledPlugins", f"{name}@skills-dir"),
+                value=False,
+                veto=True,
+            )
+        ],
+        native_ref={"path": site.visible(path)},
+        data=data,
+        refusal=conflict if draft.bundle.skills_dir_conflict else None,
+    )
+
+
+def manifest(draft: Draft, data: str) -> dict[str, Any]:
+    """claude's manifest for the draft, with `data` for PLUGIN_DATA."""
+    for name, server in list(draft.servers.items()):
+        if field := _expanded_field(server):
+            draft.skip_server(name, f"claude would expand the ${{...}} text in its {field}")
+    servers = {name: _translate(server, data) for name, server in draft.servers.items()}
+    bundle = draft.bundle
+    fields = {
+        "name": bundle.name,
+        "version": bundle.version,
+        "description": bundle.description,
+        "mcpServers": servers,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _expanded_field(server: Server) -> str | None:
+    if isinstance(server, RemoteServer):
+        texts = {"url": [server.url], "headers": list(server.headers.values())}
+    else:
+        texts = {
+            "command": [server.command],
+            "args, env or cwd": [PLACEHOLDER.sub("_", t) for t in expandable(server)],
+        }
+    return next((field for field, values in texts.items() if any("${" in value for value in values)), None)
+
+
+def _translate(server: Server, data: str) -> dict[str, Any]:
+    if not isinstance(server, StdioServer):
+        headers = {"headers": server.headers} if server.headers else {}
+        return {"type": "sse" if server.type == "sse" else "http", "url": server.url, **headers}
+
+    def expand(text: str) -> str:
+        return PLACEHOLDER.sub(lambda found: ROOT if found[1] == "ROOT" else data, text)
+
+    def rooted(path: str) -> str:
+        return f"{ROOT}{path[1:]}" if path.startswith("./") else path
+
+    cwd = rooted(expand(server.cwd)) if server.cwd else ROOT
+    return {
+        "type": "stdio",
+        "command": "/bin/sh",
+        "args": ["-c", _ENTER_AND_RUN, "sh", cwd, rooted(server.command), *map(expand, server.args)],
+        "env": {key: expand(value) for key, value in server.env.items()}
+        | {"PLUGIN_ROOT": ROOT, "PLUGIN_DATA": data},
+    }
+
+
+def _folder(site: Site) -> str:
+    return site.folder("CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _skills(site: Site) -> str:
+    return site.settings.skills_dir or f"{_folder(site)}/skills"
+
+
+def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
+    skills = _skills(look.site)
+    for name in look.names(skills):
+        if name not in ours and not name.startswith(".") and look.exists(f"{skills}/{name}/{MANIFEST}"):
+            yield f"{name}@skills-dir"
+    enabled = keys(look.registry(f"{_folder(look.site)}/settings.json", "json").get("enabledPlugins"))
+    yield from (key for key in enabled if not key.endswith("@skills-dir"))
+
+
+HARNESS = Harness(
+    name="claude",
+    executable="claude",
+    package="@anthropic-ai/claude-code",
+    minimum="2.1.157",
+    variables=("CLAUDE_CONFIG_DIR",),
+    lay_out=lay_out,
+    unmanaged=unmanaged,
+    tenancy=Tenancy(sticky=True, marker=MANIFEST, intruders=("SKILL.md",), guarded=("plugin.json",)),
+    itemised=True,
+)

@@ -1,0 +1,145 @@
+"""copilot reads Agent Plugins itself: in place from a local marketplace, or in older versions as a direct install."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from reconcilers.clis import older
+from reconcilers.draft import PLACEHOLDER, Draft, expandable
+from reconcilers.harness import Folder, Harness, Layout, Look, keys
+from reconcilers.launcher import add_launcher
+from reconcilers.naming import first_keeps, servers_as_written
+from reconcilers.site import MARKETPLACE, PLUGINS, Site
+from store.bundle import RemoteServer, StdioServer
+from store.installation import Entry
+from store.tree import sha256
+
+LIVE_SINCE = "1.0.92"
+# Not bundles/: that must stay pristine, and Scion may replace it at any start.
+LIVE = f"{PLUGINS}/copilot"
+CATALOGUE = f"{LIVE}/.github/plugin/marketplace.json"
+
+_VARIABLE = re.compile(r"\$[A-Za-z_{]")  # which copilot expands, in every field
+
+
+def lay_out(draft: Draft) -> Layout:
+    direct = draft.route == "direct"
+    draft.leave_out("com.github.copilot", *(("agents", "commands", "hooks", "hooks.json") if direct else ()))
+    draft.mention_unused(".mcp.json", "agents", "commands", "hooks")
+    for name, server in list(draft.servers.items()):
+        if isinstance(server, RemoteServer):
+            if any(map(_VARIABLE.search, (server.url, *server.headers.values()))):
+                draft.skip_server(name, "copilot would expand the $ text in its url or headers")
+        elif _needs_launcher(server, direct):
+            draft.servers[name] = StdioServer(type="stdio", command=f"./{add_launcher(draft, name)}")
+    draft.write_mcp_json()
+    return _direct(draft) if direct else _live(draft)
+
+
+def _needs_launcher(server: StdioServer, direct: bool) -> bool:
+    texts = (server.command, *(PLACEHOLDER.sub("", text) for text in expandable(server)))
+    # 1.0.81 leaves the two placeholders unexpanded in `env`.
+    return any(map(_VARIABLE.search, texts)) or (direct and any(map(PLACEHOLDER.search, server.env.values())))
+
+
+def _live(draft: Draft) -> Layout:
+    name, site = draft.name, draft.site
+    path, settings = f"{LIVE}/plugins/{name}", f"{_folder(site)}/settings.json"
+    listing = {"name": name, "source": f"./plugins/{name}"}
+    source = {"source": {"source": "directory", "path": site.visible(LIVE)}}
+    return Layout(
+        folders=[Folder(path, draft.tree, takeover="identical")],
+        entries=[
+            Entry(file=CATALOGUE, format="json", path=("name",), value=MARKETPLACE),
+            Entry(file=CATALOGUE, format="json", path=("owner",), value={"name": "plugkeep"}),
+            Entry(
+                file=CATALOGUE, format="json", path=("plugins",), kind="item", match=("name",), value=listing
+            ),
+            Entry(file=settings, format="json", path=("extraKnownMarketplaces", MARKETPLACE), value=source),
+            Entry(file=settings, format="json", path=("enabledPlugins", f"{name}@{MARKETPLACE}"), value=True),
+        ],
+        native_ref={"name": name, "path": site.visible(path)},
+        data=_live_data(draft),
+        data_alias=_direct_data(draft),
+    )
+
+
+def _direct(draft: Draft) -> Layout:
+    """What `copilot plugin install` writes when Scion runs it."""
+    name, site = draft.name, draft.site
+    path = f"{_folder(site)}/installed-plugins/_direct/{name}"
+    registration = {
+        "name": name,
+        "marketplace": "",
+        "enabled": True,
+        "cache_path": site.visible(path),
+        "source": _source(draft),
+    }
+    entry = Entry(
+        file=f"{_folder(site)}/config.json",
+        format="json",
+        path=("installedPlugins",),
+        kind="item",
+        match=("name", "marketplace"),
+        mark=("source", "path"),
+        value=registration,
+        # copilot loads nothing without a time, and sets these two itself.
+        unchecked={"version": draft.bundle.version, "installed_at": "1970-01-01T00:00:00Z"},
+    )
+    return Layout(
+        folders=[Folder(path, draft.tree, also=(draft.bundle.digest,), workshop=_folder(site))],
+        entries=[entry],
+        native_ref={"name": name, "path": site.visible(path)},
+        data=_direct_data(draft),
+        data_alias=_live_data(draft),
+    )
+
+
+def claimed(draft: Draft, native_ref: dict[str, Any]) -> Layout:
+    draft.route = "direct" if "/_direct/" in str(native_ref.get("path")) else "live"
+    return lay_out(draft)
+
+
+def _folder(site: Site) -> str:
+    return site.folder("COPILOT_HOME", ".copilot")
+
+
+def _source(draft: Draft) -> dict[str, str]:
+    return {"source": "local", "path": draft.site.visible(f"{PLUGINS}/bundles/{draft.name}")}
+
+
+def _live_data(draft: Draft) -> str:
+    return f"{_folder(draft.site)}/plugin-data/{MARKETPLACE}/{draft.name}"
+
+
+def _direct_data(draft: Draft) -> str:
+    source = json.dumps(_source(draft), separators=(",", ":"), ensure_ascii=False)
+    return f"{_folder(draft.site)}/plugin-data/_direct/{sha256(source.encode())}"
+
+
+def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
+    folder, bundles = _folder(look.site), look.site.visible(f"{PLUGINS}/bundles")
+    enabled = keys(look.registry(f"{folder}/settings.json", "json").get("enabledPlugins"))
+    yield from enabled - {f"{name}@{MARKETPLACE}" for name in ours}
+    installed = look.registry(f"{folder}/config.json", "json").get("installedPlugins")
+    for entry in installed if isinstance(installed, list) else ():
+        if isinstance(entry, dict) and isinstance(name := entry.get("name"), str):
+            marketplace = entry.get("marketplace")
+            if name not in ours or entry.get("source") != {"source": "local", "path": f"{bundles}/{name}"}:
+                yield f"{name}@{marketplace}" if marketplace and isinstance(marketplace, str) else name
+
+
+HARNESS = Harness(
+    name="copilot",
+    executable="copilot",
+    package="@github/copilot",
+    minimum="1.0.74",
+    variables=("COPILOT_HOME",),
+    route=lambda version: "direct" if older(version, LIVE_SINCE) else "live",
+    lay_out=lay_out,
+    claimed=claimed,
+    unmanaged=unmanaged,
+    name_servers=first_keeps(servers_as_written),
+    locks=lambda site: [f"{_folder(site)}/installed-plugins.lock", f"{_folder(site)}/settings.json.lock"],
+)

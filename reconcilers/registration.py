@@ -1,0 +1,92 @@
+"""Which registry entries a batch of steps adds and drops, and writing them."""
+
+import json
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+
+from reconcilers import entries
+from reconcilers.registries import RegistryError
+from reconcilers.step import Step
+from reconcilers.swap import saved_warning, saving
+from reconcilers.target import Target
+from store.installation import Entry
+
+
+class Registration:
+    def __init__(self, target: Target, steps: Sequence[Step]) -> None:
+        self._target = target
+        self._registries = target.registries
+        self._steps = steps
+
+    def check(self, step: Step) -> None:
+        """Work out the step's entries, and raise now if they could not be written."""
+        step.add = [
+            entry for entry in (step.wanted.entries if step.wanted else ()) if self._is_ours_to_write(entry)
+        ]
+        staying = set(map(entries.identity, step.add))
+        step.drop = [
+            entry
+            for installation in step.written
+            for entry in installation.entries
+            if not entry.veto
+            and not entry.by_cli
+            and entries.identity(entry) not in staying
+            and self._is_there(entry)
+        ]
+        self._registries.check(step.add, step.drop)
+
+    def files(self) -> Iterator[tuple[str, list[Step]]]:
+        """Each file to write, with the steps that fail if it cannot be. Plugins come on last and go off first."""
+        adding = [entry.file for step in self._steps for entry in step.add]
+        dropping = [entry.file for step in self._steps for entry in reversed(step.drop)]
+        for file in dict.fromkeys(adding + dropping):
+            if concerned := self._concerned(file):
+                yield file, concerned
+
+    def write(self, file: str) -> None:
+        steps, needed = self._concerned(file), self._needed()
+        add = {entries.identity(entry): entry for step in steps for entry in step.add if entry.file == file}
+        drop = []
+        for step in steps:
+            for entry in step.drop:
+                if entry.file == file and entries.identity(entry) not in needed:
+                    self._save_additions(step, entry)
+                    drop.append(entry)
+        if add or drop:
+            self._registries.update(file, list(add.values()), drop, self._target.history.scaffolding)
+
+    def _concerned(self, file: str) -> list[Step]:
+        return [
+            step
+            for step in self._steps
+            if not step.error and any(entry.file == file for entry in (*step.add, *step.drop))
+        ]
+
+    def _needed(self) -> set[Hashable]:
+        """Entries that some plugin will still have after this batch."""
+        history = self._target.history
+        moving = {step.plugin: step for step in self._steps if not step.error}
+        staying = [each for name in history.recorded - moving.keys() for each in history.written(name)]
+        staying += filter(None, (step.wanted for step in moving.values()))
+        return {entries.identity(entry) for each in staying for entry in each.entries}
+
+    def _is_ours_to_write(self, entry: Entry) -> bool:
+        if not entry.veto:
+            return not entry.by_cli
+        with suppress(OSError, RegistryError):
+            return bool(self._registries.fault(entry))
+        return False
+
+    def _is_there(self, entry: Entry) -> bool:
+        found = self._registries.find(entry)
+        return entry.format == "text" or (found is not entries.ABSENT and entries.bears_mark(found, entry))
+
+    def _save_additions(self, step: Step, entry: Entry) -> None:
+        """A user's own keys inside an entry cannot stay without it."""
+        if added := entries.beyond(self._registries.find(entry), entry):
+            home = self._target.home
+            with saving(home, f"{step.plugin}-{self._target.harness.name}") as (saved, name):
+                saved.create(name, [json.dumps(added, indent=2, default=str, skipkeys=True).encode()], 0o600)
+            step.warnings.append(
+                saved_warning(home, step.plugin, [f"your settings for it in {entry.file}"], name)
+            )

@@ -1,0 +1,105 @@
+"""One plugin folder, together with what the log knows about it. It only reads."""
+
+import posixpath
+import stat
+from collections.abc import Sequence
+from functools import cached_property
+
+from reconcilers.directory import Directory
+from reconcilers.ownership import NOTHING, Carrying, Known, Scan, Sorted, already_is, sort_out
+from reconcilers.scan import scan
+from reconcilers.target import Target
+from store.installation import Installation, Placed
+from store.tree import Tree
+
+
+class Slot:
+    """`written` are the installations that may be on disk. `successor` is the folder that replaces this one."""
+
+    def __init__(
+        self, target: Target, placed: Placed, written: Sequence[Installation], successor: Placed | None = None
+    ) -> None:
+        self.target = target
+        self.placed = placed
+        self.successor = successor
+        self.earlier = [folder for each in written for folder in each.folders if folder.path == placed.path]
+        self.inners = {folder.inner for folder in (placed, *self.earlier)}
+
+    @cached_property
+    def known(self) -> Known:
+        tree = self.target.files.tree
+        folders = [*self.earlier, *filter(None, [self.successor])]
+        copied = [tree(address) for folder in folders for address in folder.also]
+        return Known([tree(folder.tree) for folder in self.earlier if folder.tree], [self.wanted, *copied])
+
+    @cached_property
+    def wanted(self) -> Tree:
+        return self.target.files.tree(self.successor.tree) if self.successor and self.successor.tree else {}
+
+    def carrying(self, *, update: bool, repair: bool) -> Carrying:
+        unknown = self.earlier and not any(folder.tree for folder in self.earlier)
+        if not self.successor or unknown or self.placed.role == "source":
+            return NOTHING
+        sticky = self.target.harness.tenancy.sticky
+        return Carrying(edits=not repair and not (sticky and update), orphans=sticky)
+
+    @cached_property
+    def occupant(self) -> str | None:
+        """Is "folder", "other" or None. A link is never entered: it is not what we put here."""
+        info = self.target.home.stat(self.placed.path)
+        return None if info is None else "folder" if stat.S_ISDIR(info.st_mode) else "other"
+
+    @cached_property
+    def copies(self) -> dict[str, Scan]:
+        """The content by subfolder, or under "" for a folder that has no inner one."""
+        if self.occupant != "folder":
+            return {}
+        with self.target.home.parent(self.placed.path) as (above, name), above.child(name) as top:
+            return self.scan(top)
+
+    def scan(self, top: Directory) -> dict[str, Scan]:
+        """`top` is this folder, or its copy after it was swapped out."""
+        roots = [""]
+        if self.placed.inner:
+            roots = sorted(entry.name for entry in top.entries() if entry.is_dir(follow_symlinks=False))
+        copies: dict[str, Scan] = {}
+        for root in roots:
+            if root not in self.inners and len(copies) > 16:
+                continue  # enough to tell that there are strays
+            remembered = self.target.hashes.get(self.cache_key(root))
+            with top.descend(root) as copy:
+                copies[root], hashes = scan(copy, self.known, remembered)
+            if hashes != remembered:
+                self.target.hashes.put(self.cache_key(root), hashes)
+        return copies
+
+    def cache_key(self, root: str) -> str:
+        return posixpath.join(self.target.home.on_host(self.placed.path), root)
+
+    def sort_out(self, root: str, found: Scan, carrying: Carrying) -> Sorted:
+        return sort_out(found, self.known, self.wanted, carrying if root in self.inners else NOTHING)
+
+    def is_current(self, carrying: Carrying) -> bool:
+        """Whether it already is its successor."""
+        inner = self.placed.inner
+        return list(self.copies) == [inner] and already_is(
+            self.copies[inner], self.known, self.wanted, carrying
+        )
+
+
+def slots(target: Target, written: Sequence[Installation], wanted: Installation | None) -> list[Slot]:
+    """Every folder that a step touches: the wanted ones first, then those that go."""
+    kept = {folder.path: folder for folder in wanted.folders} if wanted else {}
+    by_role = {folder.role: folder for folder in kept.values()}
+    gone = {folder.path: folder for each in written for folder in each.folders if folder.path not in kept}
+    return [
+        *(Slot(target, folder, written, folder) for folder in kept.values()),
+        *(Slot(target, folder, written, by_role.get(folder.role)) for folder in gone.values()),
+    ]
+
+
+def is_update(target: Target, plugin: str, digest: str) -> bool:
+    """Whether `digest` replaces other content that is in use. Leftovers are not."""
+    history = target.history
+    current = history.installed.get(plugin) or next(iter(history.unfinished.get(plugin, ())), None)
+    return current is not None and current.digest != digest

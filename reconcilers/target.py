@@ -1,0 +1,35 @@
+"""One harness of one agent: the unit that is observed, planned for and changed."""
+
+from typing import Self
+
+from reconcilers.harness import Harness
+from reconcilers.home import Home
+from reconcilers.host import Host
+from reconcilers.registries import Registries
+from reconcilers.site import Site
+from store.journal import Journal
+from store.state import HarnessState
+
+
+class Target:
+    def __init__(self, journal: Journal, harness: Harness, host: Host) -> None:
+        assert journal.state.settings
+        self.journal = journal
+        self.harness = harness
+        self.host = host
+        self.settings = journal.state.settings
+        self.files = journal.store.files
+        self.hashes = journal.store.hashes
+        self.site = Site(self.settings)
+        self.home = Home(self.settings, host)
+        self.registries = Registries(self.home, self.site)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.home.close()
+
+    @property
+    def history(self) -> HarnessState:
+        return self.journal.state.harness(self.harness.name)
