@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from store.events import Event, Logged, decode, encode
+from store.events import Configured, Event, Logged, decode, encode
 
 EVERYTHING = 1 << 62  # a `seq` after every event
+MACHINE = "@"  # begins the name under which an imported machine's store-wide events are kept
 
 
 def timestamp(moment: datetime) -> str:
@@ -80,8 +81,47 @@ class Log:
         where, values = ("", []) if agent is None else ("WHERE agent = ?", [agent])
         return self.db.execute(f"SELECT max(seq) FROM events {where}", values).fetchone()[0] or 0
 
+    def seq_at(self, timestamp: str, agent: str | None = None) -> int:
+        """The last event at or before a time, or 0: the `until` that shows `agent` as it was then.
+
+        Each machine has its own timeline, and an imported one lies anywhere in the log, so ask for each agent.
+        Its machine's events, such as the flag's, count too. With no agent, the timeline is this machine's.
+        """
+        if agent is None:
+            owners = ["", *(name for name in self.agents() if not self.machine_of(name))]
+        else:
+            owners = [agent, self.machine_of(agent)]
+        found = 0
+        for owner in owners:
+            found = self._bisect(owner, timestamp, found)
+        return found
+
+    def _bisect(self, owner: str, timestamp: str, low: int) -> int:
+        """One owner's events are in order of time, so this needs no index that every append would pay for."""
+        high = self.head(owner)
+        while low < high:
+            middle = (low + high + 1) // 2
+            seq, at = self.db.execute(
+                "SELECT seq, at FROM events WHERE agent = ? AND seq >= ? ORDER BY seq LIMIT 1",
+                (owner, middle),
+            ).fetchone()
+            low, high = (seq, high) if at <= timestamp else (low, middle - 1)
+        return low
+
+    def machine_of(self, agent: str) -> str:
+        """Who holds the store-wide events that apply to this agent: "" here, or an imported machine."""
+        logged = self.last(agent, Configured)
+        return (
+            getattr(logged.event.settings, "machine", "")
+            if logged and isinstance(logged.event, Configured)
+            else ""
+        )
+
     def agents(self) -> list[str]:
-        """Every name in the log, sorted. It hops along the index, so the log's length does not matter."""
+        return [name for name in self.owners() if not name.startswith(MACHINE)]
+
+    def owners(self) -> list[str]:
+        """Every agent and imported machine, sorted. It hops along the index, so the log's length does not matter."""
         rows = self.db.execute(
             "WITH RECURSIVE hop(name) AS (SELECT '' UNION ALL "
             "SELECT (SELECT min(agent) FROM events WHERE agent > name) FROM hop WHERE name IS NOT NULL) "

@@ -83,9 +83,9 @@ class Store:
     def managed(self, until: int = EVERYTHING) -> dict[str, Settings]:
         return {name: settings for name in self.log.agents() if (settings := self.settings(name, until))}
 
-    def experiment(self, until: int = EVERYTHING) -> bool | None:
-        """The flag, or None if it was never set."""
-        logged = self.log.last("", ExperimentSet, until)
+    def experiment(self, until: int = EVERYTHING, machine: str = "") -> bool | None:
+        """The flag, here or on an imported machine, or None if it was never set."""
+        logged = self.log.last(machine, ExperimentSet, until)
         return logged.event.on if logged and isinstance(logged.event, ExperimentSet) else None
 
     @contextmanager
