@@ -1,0 +1,89 @@
+"""Where in the log each plugin's story turns, so that telling it costs the same however far back that is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from store import events
+from store.observation import Sighting
+
+if TYPE_CHECKING:
+    from store.state import AgentState
+
+KEPT_TURNS = 16
+
+
+@dataclass(slots=True)
+class Trail:
+    """Every number is the `seq` of an event. No decision reads it."""
+
+    revised: int = 0  # the last change of settings or revision
+    started: dict[str, int] = field(default_factory=dict)  # by harness
+    staged: dict[str, int] = field(default_factory=dict)  # by plugin: its last addition, change or drop
+    departed: dict[str, int] = field(default_factory=dict)  # by skill or server: the revision that lost it
+    # By "harness/plugin": its latest installs and removals, and the observations in which its faults changed.
+    turns: dict[str, list[int]] = field(default_factory=dict)
+
+    def note(self, seq: int, event: events.Event, before: "AgentState") -> None:
+        if noter := _NOTERS.get(event.type):
+            noter(self, seq, event, before)
+
+    def turns_of(self, harness: str, plugin: str) -> list[int]:
+        return self.turns.get(f"{harness}/{plugin}", [])
+
+    def _configured(self, seq: int, event: events.Configured, before: "AgentState") -> None:
+        self.revised = seq
+        if before.settings and before.settings.home != event.settings.home:
+            self.started, self.turns = {}, {}
+
+    def _provisioned(self, seq: int, event: events.Provisioned, before: "AgentState") -> None:
+        self.revised = seq
+        old, new = before.bundles, event.wanted
+        for name in old | new:
+            was, now = old.get(name), new.get(name)
+            if was and now and (was.digest, was.origin) == (now.digest, now.origin):
+                continue
+            self.staged[name] = seq
+            if was:
+                kept = {*now.servers, *(skill.name for skill in now.skills)} if now else set()
+                parts = (*was.servers, *(skill.name for skill in was.skills))
+                self.departed |= {part: seq for part in parts if part not in kept}
+
+    def _started(self, seq: int, event: events.Started, before: "AgentState") -> None:
+        self.started[event.harness] = seq
+
+    def _observed(self, seq: int, event: events.Observed, before: "AgentState") -> None:
+        old, new = before.harness(event.harness).observed.plugins, event.observation.plugins
+        for name in old | new:
+            if faults(old.get(name)) != faults(new.get(name)):
+                self._turn(seq, event.harness, name)
+
+    def _settled(self, seq: int, event: events.Outcome, before: "AgentState") -> None:
+        self._turn(seq, event.harness, event.plugin)
+
+    def _turn(self, seq: int, harness: str, plugin: str) -> None:
+        turns = self.turns.setdefault(f"{harness}/{plugin}", [])
+        turns.append(seq)
+        del turns[:-KEPT_TURNS]
+
+
+def faults(seen: Sighting | None) -> set[str]:
+    """The kinds of things that were wrong."""
+    if not seen:
+        return set()
+    kinds: set[str] = {finding.kind for finding in seen.findings}
+    if seen.foreign:
+        kinds.add("foreign")
+    if seen.error:
+        kinds.add("unreadable")
+    return kinds
+
+
+_NOTERS: dict[str, Callable[[Trail, int, Any, "AgentState"], None]] = {
+    "configured": Trail._configured,
+    "provisioned": Trail._provisioned,
+    "started": Trail._started,
+    "observed": Trail._observed,
+    "installed": Trail._settled,
+    "removed": Trail._settled,
+}
