@@ -1,0 +1,171 @@
+"""What the parts of `plugkeep serve` share: a queue of jobs, watches, timers, and a lifetime.
+
+Parts attach themselves to a `Service` before it runs. Every method may be called from any thread. Log with
+loguru's `logger`.
+"""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from loguru import logger
+
+from controller.service.queue import Key, Priority, WorkQueue
+from controller.service.watcher import Watch, Watcher
+from reconcilers.home import describe
+from reconcilers.host import Host
+from store.errors import PlugkeepError
+from store.store import Store
+
+__all__ = ["Job", "Priority", "Service", "Watch"]
+
+# The store is the thread's own, and is only lent.
+Job = Callable[[Store, Host], object]
+
+RESYNC = 600.0
+FIRST_RETRY, LAST_RETRY = 1.0, 300.0
+
+
+def back_off(failures: int) -> float:
+    """Seconds to wait after this many failures in a row."""
+    return min(FIRST_RETRY * 2.0 ** min(failures - 1, 32), LAST_RETRY)
+
+
+class Service:
+    """Jobs run between `start` and the end of the `with` block, which finishes those in hand."""
+
+    def __init__(
+        self, store_folder: Path, host: Host, *, observe_only: bool = False, resync: float = RESYNC
+    ) -> None:
+        self.store_folder = store_folder
+        self.host = host
+        self.observe_only = observe_only  # nothing outside the store may be written
+        self.resync = (
+            resync  # seconds between looks at every agent; what is watched is checked ten times as often
+        )
+        self.watcher = Watcher()
+        self.running: set[str] = set()
+        self.held: set[str] = set()
+        self.look: Callable[[str], None] = lambda agent: None  # has an agent compared with its home soon
+        self._queue = WorkQueue(partial(Store, store_folder))
+        # Timers only put jobs in the queue, so they run in the scheduler's own thread. One that came due while
+        # the machine slept fires once, on waking.
+        self._timers = BackgroundScheduler(
+            executors={"default": DebugExecutor()},
+            job_defaults={"coalesce": True, "misfire_grace_time": None},
+            timezone=UTC,
+        )
+        self._lock = threading.Lock()
+        self._failures: dict[Key, int] = {}
+        self._delayed: dict[Key, tuple[Job, Priority]] = {}
+        self._folder_watches: list[Watch] = []
+        self._stopping = ExitStack()
+        self._stopping.callback(self.watcher.close)
+        self._stopping.callback(self._queue.stop)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.close()
+
+    def start(self) -> None:
+        self._timers.add_job(self._renew_watches, "interval", seconds=self.resync / 10)
+        self._timers.start()
+        self._stopping.callback(self._timers.shutdown, wait=False)
+        self._queue.start()
+
+    def on_stop(self, callback: Callable[[], object]) -> None:
+        """Called at shutdown, latest first, before the jobs in hand are waited for."""
+        self._stopping.callback(callback)
+
+    @property
+    def queue_depth(self) -> int:
+        """Jobs that wait for their turn."""
+        return len(self._queue)
+
+    def submit(
+        self, agent: str, kind: str, job: Job, priority: Priority = Priority.NORMAL, *, delay: float = 0
+    ) -> None:
+        """Have `job` run, after `delay` seconds. It replaces a waiting job of the same agent and kind.
+
+        An agent's jobs run one at a time; `agent` may be any name for work that is about none. A job that raises
+        is logged, and tried again ever more slowly. Only an urgent job cuts such a wait, or a delay, short.
+        """
+        key = Key(agent, kind)
+        with self._lock:
+            if priority is not Priority.URGENT and key in self._delayed:
+                self._delayed[key] = job, min(priority, self._delayed[key][1])
+                return
+            if delay:
+                self._delayed[key] = job, priority
+        if delay:
+            due = datetime.now(UTC) + timedelta(seconds=delay)
+            self._timers.add_job(self._end_delay, "date", [key], run_date=due)
+        else:
+            self._queue.add(key, partial(self._run, key, job), priority)
+
+    def every(self, seconds: float, name: str, job: Job, *, at_once: bool = True) -> None:
+        """Have `job` run at this interval, never twice at a time."""
+        submit = partial(self.submit, f"({name})", name, job)
+        self._timers.add_job(submit, "interval", seconds=seconds)
+        if at_once:
+            submit()
+
+    def watch(self, folder: Path | str, on_change: Callable[[str], None]) -> Watch:
+        """Tell `on_change` each name that changes in `folder` itself, until the watch's `cancel`.
+
+        It runs in the watcher's thread, so it should only submit a job. It is told "" when anything may have
+        changed, and also at each resync, which takes up a folder that was missing or has been replaced; watching
+        again does that at once. `folder` itself must not be a link.
+        """
+        watch = Watch(self.watcher, on_change)
+        watch.cover(os.fspath(folder), {os.fspath(folder): None})
+        with self._lock:
+            self._folder_watches = [*(each for each in self._folder_watches if each.interests), watch]
+        return watch
+
+    def set_running(self, agent: str, running: bool) -> None:
+        """A running agent's plugins are watched, however long ago it started."""
+        self._mark(self.running, agent, running)
+
+    def set_held(self, agent: str, held: bool) -> None:
+        """While an agent is held, the service begins no work of its own in its home. Submitted jobs still run."""
+        self._mark(self.held, agent, held)
+
+    def _mark(self, marked: set[str], agent: str, on: bool) -> None:
+        if on != (agent in marked):
+            (marked.add if on else marked.discard)(agent)
+            self.look(agent)
+
+    def _end_delay(self, key: Key) -> None:
+        with self._lock:
+            job, priority = self._delayed.pop(key, (None, Priority.NORMAL))
+        if job:
+            self._queue.add(key, partial(self._run, key, job), priority)
+
+    def _run(self, key: Key, job: Job, store: Store) -> None:
+        try:
+            job(store, self.host)
+        except Exception as error:
+            self._failures[key] = failures = self._failures.get(key, 0) + 1
+            pause = back_off(failures)
+            foreseen = isinstance(error, PlugkeepError | OSError | sqlite3.Error)
+            logger.opt(exception=not foreseen).warning(
+                "{}: {} failed, and is tried again in {:g} s: {}", *key, pause, describe(error)
+            )
+            self.submit(*key, job, delay=pause)
+        else:
+            self._failures.pop(key, None)
+
+    def _renew_watches(self) -> None:
+        for watch in self._folder_watches:
+            self.watcher.renew(watch)

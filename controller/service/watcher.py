@@ -1,0 +1,94 @@
+"""Who wants to hear of which folders. A watch only saves time: whatever it misses, the resync finds."""
+
+import errno
+import threading
+from collections.abc import Callable, Container, Mapping
+
+from loguru import logger
+
+from controller.service.notifiers import Notifier, open_notifier
+
+# For each folder, the names in it that matter; None for all.
+Interests = Mapping[str, Container[str] | None]
+
+
+class Watch:
+    """Some folders, each without its subfolders. `on_change` is told a name, or "" if anything may have changed."""
+
+    def __init__(self, watcher: "Watcher", on_change: Callable[[str], None]) -> None:
+        self.on_change = on_change
+        self.interests: Interests = {}
+        self._watcher = watcher
+
+    def cover(self, root: str, interests: Interests) -> None:
+        """Watch exactly these. Call it again to take up folders that have been made or replaced since."""
+        self._watcher.cover(self, root, interests)
+
+    def cancel(self) -> None:
+        self.cover("", {})
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._watches: dict[str, tuple[Watch, ...]] = {}  # by folder; read without the lock
+        self._notifier: Notifier | None = None
+        self._closed = self._warned = False
+
+    def __len__(self) -> int:
+        return len(self._watches)
+
+    def cover(self, watch: Watch, root: str, interests: Interests) -> None:
+        with self._lock:
+            if self._closed:
+                return
+            before, watch.interests = watch.interests, interests
+            for folder in before.keys() - interests.keys():
+                self._leave(watch, folder)
+            for folder in interests:
+                if folder not in before:
+                    self._watches[folder] = (*self._watches.get(folder, ()), watch)
+                self._arm(folder, root)
+
+    def renew(self, watch: Watch) -> None:
+        """Take up its folders afresh, and tell it that anything may have changed."""
+        with self._lock:
+            folders = [] if self._closed else list(watch.interests)
+            for folder in folders:
+                self._arm(folder, folder)
+        if folders:
+            with logger.catch(message="a watch failed"):
+                watch.on_change("")
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        if self._notifier:
+            self._notifier.close()
+
+    def _leave(self, watch: Watch, folder: str) -> None:
+        if others := tuple(each for each in self._watches[folder] if each is not watch):
+            self._watches[folder] = others
+            return
+        del self._watches[folder]
+        if self._notifier:
+            self._notifier.remove(folder)
+
+    def _arm(self, folder: str, root: str) -> None:
+        try:
+            self._notifier = self._notifier or open_notifier(self._tell)
+            self._notifier.add(folder, root)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EMFILE) and not self._warned:
+                self._warned = True
+                logger.warning(
+                    "the system's limit on file watches is used up, so some changes are found only by the resync; "
+                    "raise fs.inotify.max_user_watches and fs.inotify.max_user_instances"
+                )
+
+    def _tell(self, folder: str, name: str) -> None:
+        for watch in self._watches.get(folder, ()):
+            names = watch.interests.get(folder, ())
+            if not name or names is None or name in names:
+                with logger.catch(message="a watch failed"):
+                    watch.on_change(name)
