@@ -11,7 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin/python"
-EXTRAS = {"run": "", "test": "[test]", "lint": "[test,lint]"}  # each set holds the ones before it
+# Each set holds the ones before it.
+EXTRAS = {"run": "", "test": "[test]", "lint": "[test,lint]", "bench": "[test,lint,bench]"}
 
 
 def is_ready(name: str, fingerprint: str) -> bool:

@@ -1,5 +1,5 @@
-# Sourced by ops/run, ops/test and .ci/run, which set $root to the checkout.
-# `need SET` makes sure that $venv holds plugkeep with the extras of SET: run (none), test, or lint (test too).
+# Sourced by ops/run, ops/test, ops/bench and .ci/run, which set $root to the checkout.
+# `need SET` makes sure that $venv holds plugkeep with the extras of SET: run (none), test, lint or bench.
 
 venv=$root/.venv
 

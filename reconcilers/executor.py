@@ -145,13 +145,15 @@ class Executor:
             remove_by_cli(self._target, step, self._budget)
 
     def _retire(self, step: Step) -> None:
+        tenancy = self._target.harness.tenancy
+        shared = step.giving_up and bool(tenancy.marker or tenancy.intruders)
         for swap in step.outgoing:
             placed = swap.slot.placed
             if step.giving_up and placed.also:
                 step.leftovers |= bool(
                     swap.slot.occupant
                 )  # the harness may have put the user's own copy here
-            elif step.giving_up or (self._target.harness.tenancy.sticky and not step.wanted):
+            elif (tenancy.sticky and not step.wanted) or (shared and placed.role == "plugin"):
                 step.leftovers |= swap.prune()
             else:
                 swap.retire()
