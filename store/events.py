@@ -35,6 +35,13 @@ class ExperimentSet(Event):
     on: bool
 
 
+class HubFlagRead(Event):
+    """What Scion's Hub says of the flag, logged when that changes. It belongs to no agent."""
+
+    type = "hub_flag_read"
+    on: bool | None  # None: unknown
+
+
 class Configured(Event):
     type = "configured"
     settings: Settings
@@ -58,8 +65,43 @@ class Provisioned(Event):
         return {bundle.name: bundle for bundle in self.bundles + self.added}
 
 
+class TemplatesObserved(Event):
+    """How the templates differ from what is staged. Logged only when that changes."""
+
+    type = "templates_observed"
+    moved: dict[str, str] = {}  # each plugin that was added, changed or dropped there, to its folder
+    invalid: str | None = None  # why they would now be rejected
+
+
+class RecordSynced(Event):
+    """Scion's control-plane record of the agent holds this revision."""
+
+    type = "record_synced"
+    revision: int
+    fingerprint: str  # of the record's index
+
+
+class IndexSeen(Event):
+    """Whether Scion held the agent's plugins back from its latest start, logged when that changes."""
+
+    type = "index_seen"
+    withheld: bool
+
+
 class Forgotten(Event):
     type = "forgotten"
+    # The other two are Scion's doing, and last only until it has the agent again.
+    cause: Literal["user", "deleted", "soft-deleted"] = "user"
+
+
+class Imported(Event):
+    """Another machine's history was read in, up to here. It belongs to that machine's name in this log."""
+
+    type = "imported"
+    history: str = ""  # the hash of that log's first event; empty if this import was itself imported
+    events: int  # how many of that log's events are here now
+    digest: str  # of those events, so that a later export is known to continue them
+    names: dict[str, str] = {}  # each name there, to its name here
 
 
 class HarnessEvent(Event):

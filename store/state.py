@@ -8,9 +8,10 @@ from store.decision import Status, Wanted
 from store.installation import Installation, Scaffold
 from store.observation import Observation
 from store.settings import Settings
+from store.trail import Trail
 
 # Raise this when the state or the fold changes: snapshots of any other version are ignored.
-FOLD_VERSION = 1
+FOLD_VERSION = 2
 
 
 @dataclass(slots=True)
@@ -50,6 +51,7 @@ class HarnessState:
 
     def _started(self, event: events.Started) -> None:
         self.status = event.status
+        self.cli_version = event.status.cli_version or self.cli_version
         if self.observed.false_claims:
             self.observed = self.observed.model_copy(update={"false_claims": ()})
 
@@ -108,6 +110,11 @@ class AgentState:
     revision: events.Provisioned | None = None
     forgotten: bool = False
     harnesses: dict[str, HarnessState] = field(default_factory=dict)
+    templates_observed: events.TemplatesObserved | None = None  # since this revision
+    trail: Trail = field(default_factory=Trail)
+    record: events.RecordSynced | None = None
+    withheld: bool = False  # by Scion, from the latest start
+    deleted: bool = False  # by Scion, with its home
 
     @property
     def managed(self) -> bool:
@@ -124,18 +131,28 @@ class AgentState:
     def harness(self, name: str) -> HarnessState:
         return self.harnesses.get(name) or HarnessState()
 
-    def apply(self, event: events.Event) -> None:
+    def apply(self, event: events.Event, seq: int = 0) -> None:
+        """`seq` is 0 for an event that is not in the log yet."""
+        if seq:
+            self.trail.note(seq, event, self)
+            self.seq = seq
         self.count += 1
         if event.type in _HARNESS_FOLDS:
             self._apply_to_harness(event)  # type: ignore[arg-type]
         elif isinstance(event, events.Configured):
-            if self.settings and self.settings.home != event.settings.home:
-                self.harnesses = {}  # what was written is in the other home
-            self.settings, self.forgotten = event.settings, False
+            if self.deleted or (self.settings and self.settings.home != event.settings.home):
+                self.harnesses, self.record, self.withheld = {}, None, False  # they are of another home
+            self.settings, self.forgotten, self.deleted = event.settings, False, False
         elif isinstance(event, events.Provisioned):
-            self.revision = event
+            self.revision, self.templates_observed = event, None
+        elif isinstance(event, events.TemplatesObserved):
+            self.templates_observed = event
+        elif isinstance(event, events.RecordSynced):
+            self.record = event
+        elif isinstance(event, events.IndexSeen):
+            self.withheld = event.withheld
         elif isinstance(event, events.Forgotten):
-            self.forgotten = True
+            self.forgotten, self.deleted = True, event.cause == "deleted"
 
     def _apply_to_harness(self, event: events.HarnessEvent) -> None:
         if event.harness not in self.harnesses:
