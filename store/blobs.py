@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from store.disk import Syncer, read_chunks, write_all
+from store.disk import Syncer, read_chunks, sync_path, write_all
 from store.errors import StoreError
 from store.stage import Stage
 from store.tree import sha256
+
+_NAME = re.compile("[0-9a-f]{64}")
 
 
 class Blobs:
@@ -20,6 +24,11 @@ class Blobs:
 
     def path(self, sha: str) -> str:
         return f"{self.folder}/{sha}"
+
+    def entries(self) -> Iterator[os.DirEntry[str]]:
+        """Every staged file, in no order. Its name is its hash."""
+        with suppress(FileNotFoundError), os.scandir(self.folder) as scan:
+            yield from (entry for entry in scan if _NAME.fullmatch(entry.name))
 
     def chunks(self, sha: str) -> Iterator[bytes]:
         """The file's content. A damaged file raises at its end, so nothing built from it may be in use yet."""
@@ -86,14 +95,11 @@ class BlobStage(Stage):
         if not self._new:
             return
         self._syncer.flush()
+        self._blobs.folder.mkdir(exist_ok=True)
         for sha, path in self._new.items():
             os.rename(path, self._blobs.path(sha))
         self._new.clear()
-        fd = os.open(self._blobs.folder, os.O_RDONLY)
-        try:
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+        sync_path(self._blobs.folder)
 
     def close(self) -> None:
         self._syncer.discard()

@@ -11,14 +11,19 @@ from functools import cache
 from pydantic import TypeAdapter, ValidationError
 
 from store.log import Log
+from store.schema import PATIENCE_MS
 from store.state import FOLD_VERSION, AgentState
-
-PATIENCE_MS = 60_000  # how long a write to the log waits for another writer
 
 
 @cache
 def _states() -> TypeAdapter[AgentState]:
     return TypeAdapter(AgentState)
+
+
+def _unpack(packed: bytes) -> AgentState | None:
+    with suppress(zlib.error, TypeError, ValidationError):
+        return _states().validate_json(zlib.decompress(packed))
+    return None
 
 
 @contextmanager
@@ -50,25 +55,45 @@ class Snapshots:
         base = state.seq, state.count
         while True:
             room = self.SPACING - state.count % self.SPACING
-            batch = list(self._log.read(agent, after=state.seq, until=until, limit=room))
-            for logged in batch:
-                state.apply(logged.event)
-                state.seq = logged.seq
-            if len(batch) == room or len(batch) >= self.NEWEST_LAG:
+            folded = self._fold(state, until, room)
+            if folded == room or folded >= self.NEWEST_LAG:
                 self._save(state, replacing=base[0] if base[1] % self.SPACING else None)
                 base = state.seq, state.count
-            if len(batch) < room:
+            if folded < room:
                 return state
+
+    def prune(self) -> None:
+        """Drop the snapshots that another release's fold made."""
+        if self._writable:
+            with _if_free(self._log):
+                self._log.db.execute("DELETE FROM snapshots WHERE fold != ?", [FOLD_VERSION])
+
+    def wrong(self, agent: str) -> Iterator[int]:
+        """The `seq` of each snapshot that differs from a fresh fold."""
+        state = AgentState(agent)
+        rows = self._log.db.execute(
+            "SELECT seq, state FROM snapshots WHERE agent = ? AND fold = ? ORDER BY seq",
+            (agent, FOLD_VERSION),
+        )
+        for seq, packed in rows:
+            self._fold(state, seq)
+            if _unpack(packed) != state:
+                yield seq
+
+    def _fold(self, state: AgentState, until: int, limit: int = -1) -> int:
+        """Gives the number of events folded in."""
+        before = state.count
+        for seq, _, _, event in self._log.read(state.name, after=state.seq, until=until, limit=limit):
+            state.apply(event)
+            state.seq = seq
+        return state.count - before
 
     def _nearest(self, agent: str, until: int) -> AgentState:
         rows = self._log.db.execute(
             "SELECT state FROM snapshots WHERE agent = ? AND fold = ? AND seq <= ? ORDER BY seq DESC LIMIT 1",
             (agent, FOLD_VERSION, until),
         ).fetchall()
-        for (packed,) in rows:
-            with suppress(zlib.error, TypeError, ValidationError):
-                return _states().validate_json(zlib.decompress(packed))
-        return AgentState(agent)
+        return (_unpack(rows[0][0]) if rows else None) or AgentState(agent)
 
     def _save(self, state: AgentState, replacing: int | None) -> None:
         if not self._writable or self._log.db.in_transaction:

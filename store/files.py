@@ -40,10 +40,25 @@ class Files:
         return address
 
     def save_trees(self) -> None:
+        if not self._unsaved:
+            return
         with self._log.transaction():
-            rows = [(address, listing(tree)) for address, tree in self._unsaved.items()]
-            self._log.db.executemany("INSERT OR IGNORE INTO trees VALUES (?, ?)", rows)
+            for address, tree in self._unsaved.items():
+                self.save_listing(address, listing(tree))
         self._unsaved.clear()
+
+    def save_listing(self, address: str, data: bytes) -> None:
+        """`address` must be the hash of `data`, so a row that differs is damaged, and this heals it."""
+        self._log.db.execute(
+            "REPLACE INTO trees SELECT ?1, ?2 "
+            "WHERE NOT EXISTS (SELECT 1 FROM trees WHERE digest = ?1 AND listing = ?2)",
+            (address, data),
+        )
+
+    def listings(self) -> Iterator[tuple[str, bytes | None]]:
+        """Every tree's address and listing, which is None if it is damaged."""
+        for address, data in self._log.db.execute("SELECT digest, listing FROM trees"):
+            yield address, data if _is_listing_of(address, data) else None
 
     def forget_unsaved(self) -> None:
         self._unsaved.clear()
@@ -68,9 +83,14 @@ class Files:
             stage = BlobStage(self.blobs, scratch)
             try:
                 yield stage
+                self.save_trees()  # even if no event was logged: staging the same again heals a lost tree
             finally:
                 stage.close()
                 shutil.rmtree(scratch, ignore_errors=True)
+
+    def stages(self) -> list[Path]:
+        """The folders of stages, in use or abandoned."""
+        return list(self.scratch.glob("[0-9a-f]" * 16))
 
     def keep(self, stage: Stage) -> None:
         if isinstance(stage, BlobStage):
@@ -87,6 +107,12 @@ class Files:
         for (data,) in self._log.db.execute(
             "SELECT listing FROM trees WHERE digest = ?", [address]
         ).fetchall():
-            if isinstance(data, bytes) and address == f"sha256:{sha256(data)}":
+            if _is_listing_of(address, data):
                 return parse_listing(data)
-        raise StoreError(f"the store's list of files for {address} is missing or damaged")
+        raise StoreError(
+            f"the store's list of files for {address} is missing or damaged; provision the agent again to restore it"
+        )
+
+
+def _is_listing_of(address: str, data: object) -> bool:
+    return isinstance(data, bytes) and address == f"sha256:{sha256(data)}"

@@ -1,5 +1,6 @@
 """One agent's state, kept in step with the events that a run is adding."""
 
+from store.errors import PlugkeepError
 from store.events import Event
 from store.store import Store
 
@@ -13,6 +14,12 @@ class Journal:
         self._unwritten: list[Event] = []
 
     def record(self, event: Event) -> None:
+        if self.state.settings and self.state.settings.imported:
+            # Even a forgotten one: a local agent of that name would inherit another machine's installs.
+            raise PlugkeepError(
+                f"agent {self.state.name} was imported from another machine, and can only be looked at; "
+                "give a local agent another name"
+            )
         self.state.apply(event)
         self._unwritten.append(event)
 

@@ -1,16 +1,15 @@
 """The store: one folder that holds the log, its caches and the staged files."""
 
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, Self
 
 from store import schema
-from store.caches import PATIENCE_MS, Hashes, Snapshots
+from store.caches import Hashes, Snapshots
 from store.disk import locked
-from store.errors import PlugkeepError, StoreError
+from store.errors import PlugkeepError
 from store.events import Configured, Event, ExperimentSet, Forgotten
 from store.files import Files
 from store.log import EVERYTHING, Log
@@ -35,23 +34,11 @@ class Store:
         self.database = folder / "log.db"
         self.rehearsal = access == "rehearse"
         self.on_disk = access == "create" or self.database.exists()
-        if access == "create":
-            self._make_folders()
-        db = sqlite3.connect(
-            self.database if self.on_disk else ":memory:", timeout=PATIENCE_MS / 1000, isolation_level=None
-        )
-        try:
-            schema.prepare(db, folder if self.on_disk else None)
-            db.execute("PRAGMA synchronous = FULL")
-        except BaseException as error:
-            db.close()
-            if isinstance(error, sqlite3.DatabaseError):
-                raise StoreError(f"cannot open the store {self.database}: {error}") from None
-            raise
+        db = schema.connect(self.database, create=access == "create") if self.on_disk else schema.in_memory()
         self.log = Log(db, rehearse=self.rehearsal)
         self.files = Files(self.log, folder, rehearse=self.rehearsal)
         self.hashes = Hashes(self.log, writable=not self.rehearsal)
-        self._snapshots = Snapshots(self.log, writable=not self.rehearsal)
+        self.snapshots = Snapshots(self.log, writable=not self.rehearsal)
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +57,7 @@ class Store:
 
     def agent(self, name: str, until: int = EVERYTHING) -> AgentState:
         """The agent as it was after event `until`; empty if there was none. The caller may change it."""
-        return self._snapshots.state(name, until)
+        return self.snapshots.state(name, until)
 
     def settings(self, name: str, until: int = EVERYTHING) -> Settings | None:
         """Without folding the agent. None if it is unknown or forgotten."""
@@ -88,6 +75,14 @@ class Store:
         logged = self.log.last(machine, ExperimentSet, until)
         return logged.event.on if logged and isinstance(logged.event, ExperimentSet) else None
 
+    def rebuild_caches(self) -> None:
+        """Drop every cache, and fold the log again. Hashes come back as files are next looked at."""
+        with self.log.transaction():
+            schema.drop_caches(self.log.db)
+            schema.create_caches(self.log.db)
+        for name in self.log.agents():
+            self.agent(name)
+
     @contextmanager
     def home_lock(self, home: str, patience: float = 120) -> Iterator[None]:
         """One run at a time per home. The lock is in the store, where no agent can hold it."""
@@ -98,9 +93,3 @@ class Store:
         path.parent.mkdir(exist_ok=True)
         with locked(path, patience, HomeBusy(f"another plugkeep run is still working in {home}")):
             yield
-
-    def _make_folders(self) -> None:
-        if not self.database.exists():
-            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self.folder.chmod(0o700)
-        (self.folder / "blobs").mkdir(exist_ok=True)

@@ -1,0 +1,1 @@
+"""Looking after the store: moving a history, bounding the disk, and checking for damage."""
