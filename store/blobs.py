@@ -46,10 +46,13 @@ class Blobs:
         if hasher.hexdigest() != sha:
             raise self._lost(sha, "damaged")
 
+    def verify(self, sha: str) -> None:
+        for _ in self.chunks(sha):
+            pass
+
     def intact(self, sha: str) -> bool:
         try:
-            for _ in self.chunks(sha):
-                pass
+            self.verify(sha)
         except StoreError:
             return False
         return True

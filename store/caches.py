@@ -84,8 +84,7 @@ class Snapshots:
         """Gives the number of events folded in."""
         before = state.count
         for seq, _, _, event in self._log.read(state.name, after=state.seq, until=until, limit=limit):
-            state.apply(event)
-            state.seq = seq
+            state.apply(event, seq)
         return state.count - before
 
     def _nearest(self, agent: str, until: int) -> AgentState:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
@@ -100,7 +100,9 @@ class Files:
     @contextmanager
     def lock(self, *, shared: bool) -> Iterator[None]:
         """Shared while staged files are being named, and exclusive while they are being freed."""
-        with locked(self._lock, 60, StoreError("the staged files are busy; try again"), shared=shared):
+        busy = StoreError("the staged files are busy; try again")
+        # Where there is no store yet, there is nothing to protect and nowhere to put a lock.
+        with locked(self._lock, 60, busy, shared=shared) if self._lock.parent.exists() else nullcontext():
             yield
 
     def _read_tree(self, address: str) -> Tree:

@@ -10,6 +10,9 @@ from store.events import Configured, Event, Logged, decode, encode
 EVERYTHING = 1 << 62  # a `seq` after every event
 MACHINE = "@"  # begins the name under which an imported machine's store-wide events are kept
 
+Row = tuple[int, str, str, str, int, str]  # seq, at, agent, type, version, body
+NewRow = tuple[str, str, str, int, str]  # the same, before it has a `seq`
+
 
 def timestamp(moment: datetime) -> str:
     """The log's form of a time, which sorts as text."""
@@ -40,10 +43,13 @@ class Log:
 
     def append(self, agent: str, events: Iterable[Event]) -> None:
         with self.transaction():
-            at = timestamp(datetime.now(UTC))
+            at = timestamp(datetime.now(UTC))  # under the lock, so that times are in the order of the log
+            self.append_rows([(at, agent, event.type, event.version, encode(event)) for event in events])
+
+    def append_rows(self, rows: Iterable[NewRow]) -> None:
+        with self.transaction():
             self.db.executemany(
-                "INSERT INTO events (at, agent, type, version, body) VALUES (?, ?, ?, ?, ?)",
-                [(at, agent, event.type, event.version, encode(event)) for event in events],
+                "INSERT INTO events (at, agent, type, version, body) VALUES (?, ?, ?, ?, ?)", rows
             )
 
     def read(
@@ -57,20 +63,32 @@ class Log:
         limit: int = -1,
     ) -> Iterator[Logged]:
         """Stream events with `after < seq <= until`. An `agent` of "" is the store itself; None is everyone."""
-        where, values = ["seq > ?", "seq <= ?"], list[int | str]([after, until])
-        if agent is not None:
-            where.append("agent = ?")
-            values.append(agent)
-        if types:
-            where.append(f"type IN ({', '.join('?' * len(types))})")
-            values += [model.type for model in types]
-        rows = self.db.execute(
-            f"SELECT seq, at, agent, type, version, body FROM events WHERE {' AND '.join(where)} "
-            f"ORDER BY seq {'DESC' if newest_first else ''} LIMIT ?",
-            [*values, limit],
-        )
+        rows = self.rows(agent, after=after, until=until, types=types, newest_first=newest_first, limit=limit)
         for seq, at, owner, kind, version, body in rows:
             yield Logged(seq, at, owner, decode(seq, kind, version, body))
+
+    def rows(
+        self,
+        agent: str | None = None,
+        *,
+        after: int = 0,
+        until: int = EVERYTHING,
+        types: Collection[type[Event]] = (),
+        newest_first: bool = False,
+        limit: int = -1,
+    ) -> Iterator[Row]:
+        """As `read`, but as they are stored."""
+        query = "SELECT seq, at, agent, type, version, body FROM events WHERE seq > ?1 AND seq <= ?2"
+        kinds = list(dict.fromkeys(model.type for model in types))
+        slots = [f"?{number}" for number in range(5, 5 + len(kinds))]
+        if agent is not None:
+            # One range of the index for each type, merged: a rare type is found without passing the common ones.
+            query += " AND agent = ?3"
+            query = " UNION ALL ".join(f"{query} AND type = {slot}" for slot in slots) or query
+        elif kinds:
+            query += f" AND type IN ({', '.join(slots)})"
+        order = "DESC" if newest_first else "ASC"
+        return self.db.execute(f"{query} ORDER BY seq {order} LIMIT ?4", (after, until, agent, limit, *kinds))
 
     def last(self, agent: str, model: type[Event], until: int = EVERYTHING) -> Logged | None:
         found = list(self.read(agent, until=until, types=[model], newest_first=True, limit=1))
@@ -111,11 +129,7 @@ class Log:
     def machine_of(self, agent: str) -> str:
         """Who holds the store-wide events that apply to this agent: "" here, or an imported machine."""
         logged = self.last(agent, Configured)
-        return (
-            getattr(logged.event.settings, "machine", "")
-            if logged and isinstance(logged.event, Configured)
-            else ""
-        )
+        return logged.event.settings.machine if logged and isinstance(logged.event, Configured) else ""
 
     def agents(self) -> list[str]:
         return [name for name in self.owners() if not name.startswith(MACHINE)]

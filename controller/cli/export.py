@@ -1,0 +1,73 @@
+"""`plugkeep export`."""
+
+import dataclasses
+from pathlib import Path
+
+import click
+
+from controller.agents import Selection
+from controller.cli import options as shared
+from controller.cli.output import count, print_json, say, warn
+from store.errors import UsageError
+from store.store import Store
+from store.text import some_of
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option(
+    "--template", type=shared.FOLDER, metavar="DIR", help="Write an agent's plugins as a template instead."
+)
+@click.option("--agent", help="With --template: the agent, if there are several.")
+@shared.dry_run_option
+@shared.json_option
+def export(
+    file: Path | None, force: bool, template: Path | None, agent: str | None, dry_run: bool, as_json: bool
+) -> None:
+    """Write the history to a file, or an agent's plugins as a template.
+
+    FILE gets every event and staged file, for `plugkeep import` on another machine. It holds nothing
+    from a harness's config, but it does hold your bundles, so only you can read it.
+
+    \b
+    Examples:
+      plugkeep export laptop.jsonl.gz
+      plugkeep export --template ./my-plugins --agent local
+    """
+    if file and not template and agent is None:
+        _history(shared.open_store(dry_run=dry_run), file.expanduser(), force, as_json)
+    elif template and not file and not force:
+        _template(shared.open_store(dry_run=dry_run), template.expanduser(), agent, as_json)
+    else:
+        raise UsageError("give either FILE [--force], or --template DIR [--agent NAME]")
+
+
+def _history(store: Store, file: Path, force: bool, as_json: bool) -> None:
+    from controller.upkeep.exporting import export_history
+
+    exported = export_history(store, file, force=force)
+    warn(exported.warnings)
+    if as_json:
+        print_json({"dry_run": store.rehearsal, "file": str(file), **dataclasses.asdict(exported)})
+        return
+    say(
+        f"{'would write' if store.rehearsal else 'wrote'} {count(exported.events, 'event')} of "
+        f"{count(len(exported.agents), 'agent')} and {count(exported.files, 'staged file')} to {file}"
+    )
+
+
+def _template(store: Store, folder: Path, agent: str | None, as_json: bool) -> None:
+    from controller.upkeep.templating import export_template
+
+    agents = Selection([] if agent is None else [agent]).for_report(store)
+    if len(agents) != 1:
+        raise UsageError(f"name an agent with --agent; there are {some_of(agents) or 'none'}")
+    written = export_template(store, agents[0], folder)
+    warn(written.warnings)
+    if as_json:
+        subject = {"dry_run": store.rehearsal, "template": str(folder), "agent": agents[0]}
+        print_json(subject | dataclasses.asdict(written))
+        return
+    plugins = count(len(written.plugins), "plugin")
+    say(f"{'would write' if store.rehearsal else 'wrote'} {plugins} of {agents[0]} to the template {folder}")
