@@ -10,7 +10,7 @@ from store.observation import Sighting
 if TYPE_CHECKING:
     from store.state import AgentState
 
-KEPT_TURNS = 16
+KEPT_TURNS = 20
 
 
 @dataclass(slots=True)
@@ -74,6 +74,8 @@ def faults(seen: Sighting | None) -> set[str]:
     kinds: set[str] = {finding.kind for finding in seen.findings}
     if seen.foreign:
         kinds.add("foreign")
+    if seen.blocked:
+        kinds.add("blocked")
     if seen.error:
         kinds.add("unreadable")
     return kinds

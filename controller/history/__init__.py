@@ -1,0 +1,1 @@
+"""Answers from the log: what an agent had, what went wrong, why, and the way back."""

@@ -1,0 +1,128 @@
+"""What changed for one agent between two moments."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from controller.flag import is_enabled
+from controller.history.drift import drift_of
+from controller.history.standing import Standing, standings
+from store.bundle import Bundle
+from store.errors import StoreError
+from store.files import Files
+from store.state import AgentState
+from store.store import Store
+from store.tree import DIRECTORY, Node, Tree, below
+
+# Comparing lines can take time by the square of their number.
+MAX_TEXT_BYTES = 256 << 10
+MAX_TEXT_LINES = 4000
+
+
+def diff(store: Store, agent: str, since: int, until: int) -> dict[str, Any]:
+    old, new = store.agent(agent, since), store.agent(agent, until)
+    was_on, is_on = is_enabled(store, old, since), is_enabled(store, new, until)
+    settings = _settings(old, was_on), _settings(new, is_on)
+    cells = _cells(standings(old, was_on)), _cells(standings(new, is_on))
+    drift = [dict.fromkeys(drift_of(old, was_on)), dict.fromkeys(drift_of(new, is_on))]
+    bundles = old.bundles, new.bundles
+    contents = [{name: (b.digest, b.pass_env) for name, b in each.items()} for each in bundles]
+    head = store.log.head()
+    return {
+        "agent": agent,
+        "from": min(since, head),
+        "to": min(until, head),
+        "settings": [
+            {"name": name, "from": settings[0].get(name), "to": settings[1].get(name)}
+            for name in _changes(*settings)
+        ],
+        "plugins": [
+            _plugin(store.files, name, change, bundles[0].get(name), bundles[1].get(name))
+            for name, change in _changes(*contents).items()
+        ],
+        "states": [
+            {"plugin": key[0], "harness": key[1], "from": cells[0].get(key), "to": cells[1].get(key)}
+            for key in _changes(*cells)
+        ],
+        "drift": {
+            "appeared": [row.as_json() for row in drift[1] if row not in drift[0]],
+            "gone": [row.as_json() for row in drift[0] if row not in drift[1]],
+        },
+    }
+
+
+def _changes(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> dict[Any, str]:
+    return {
+        key: "added" if key not in old else "removed" if key not in new else "changed"
+        for key in sorted(old.keys() | new.keys())
+        if old.get(key) != new.get(key)
+    }
+
+
+def _settings(state: AgentState, enabled: bool) -> dict[str, Any]:
+    if not state.settings:
+        return {}
+    return state.settings.model_dump(mode="json", exclude_defaults=True) | {
+        "experiment": enabled,
+        "managed": state.managed,
+        "revision": state.revision.revision if state.revision else None,
+        "templates": list(state.templates),
+    }
+
+
+def _cells(table: dict[str, dict[str, Standing]]) -> dict[tuple[str, str], str]:
+    return {(plugin, harness): cell.state for plugin, row in table.items() for harness, cell in row.items()}
+
+
+def _plugin(files: Files, name: str, change: str, old: Bundle | None, new: Bundle | None) -> dict[str, Any]:
+    trees = [files.tree(bundle.digest) if bundle else {} for bundle in (old, new)]
+    before, after = ({path: node for path, node in tree.items() if node != DIRECTORY} for tree in trees)
+    return {
+        "name": name,
+        "change": change,
+        "from": old and {"version": old.version, "digest": old.digest},
+        "to": new and {"version": new.version, "digest": new.digest},
+        "skills": _changes(_skills(old, trees[0]), _skills(new, trees[1])),
+        "servers": _changes(old.servers if old else {}, new.servers if new else {}),
+        "files": [
+            {"path": path, "change": how, "diff": "\n".join(_patch(files, name, path, before, after))}
+            for path, how in _changes(before, after).items()
+        ],
+    }
+
+
+def _skills(bundle: Bundle | None, tree: Tree) -> dict[str, Tree]:
+    return {skill.name: below(tree, f"skills/{skill.name}") for skill in (bundle.skills if bundle else ())}
+
+
+def _patch(files: Files, plugin: str, path: str, before: Tree, after: Tree) -> Iterator[str]:
+    """A unified diff, or a line that says why there is none."""
+    old, new = before.get(path), after.get(path)
+    if old and new and old.mode != new.mode:
+        yield f"mode {old.mode:o} -> {new.mode:o}"
+    if old and new and old.sha256 == new.sha256:
+        return
+    try:
+        yield from difflib.unified_diff(
+            _lines(files, old),
+            _lines(files, new),
+            f"a/{plugin}/{path}" if old else "/dev/null",
+            f"b/{plugin}/{path}" if new else "/dev/null",
+            lineterm="",
+        )
+    except UnicodeDecodeError:
+        yield "(not text)"
+    except OverflowError:
+        yield "(too large to compare)"
+    except StoreError:
+        yield "(its content is no longer in the store)"
+
+
+def _lines(files: Files, node: Node | None) -> list[str]:
+    content = b""
+    for chunk in files.blobs.chunks(node.sha256) if node else ():
+        content += chunk
+        if len(content) > MAX_TEXT_BYTES or content.count(b"\n") > MAX_TEXT_LINES:
+            raise OverflowError
+    *lines, last = content.decode().split("\n")
+    return [*lines, f"{last}\n\\ No newline at end of file"] if last else lines

@@ -1,0 +1,128 @@
+"""WHEN: a moment in the log, as a user names it."""
+
+import re
+from bisect import bisect_left
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from store.errors import PlugkeepError, UsageError
+from store.events import Logged, Provisioned
+from store.log import EVERYTHING, timestamp
+from store.store import Store
+from store.text import printable
+
+FORMS = 'an event number, a revision such as r3, a time such as "2027-01-02 14:30", or "2h ago"'
+
+_UNITS = {
+    "seconds": ("s", "sec", "secs", "second", "seconds"),
+    "minutes": ("m", "min", "mins", "minute", "minutes"),
+    "hours": ("h", "hr", "hrs", "hour", "hours"),
+    "days": ("d", "day", "days"),
+    "weeks": ("w", "week", "weeks"),
+}
+_UNIT_OF = {spelling: unit for unit, spellings in _UNITS.items() for spelling in spellings}
+_SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([a-z]+) ?")
+_LONGEST = 100
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Just after an event, at a time, or as a revision was made. With none of them, now."""
+
+    seq: int | None = None
+    time: str | None = None
+    revision: int | None = None
+
+    def until(self, store: Store, agent: str | None = None) -> int:
+        """The last event that had happened. An imported agent has a timeline of its own."""
+        if self.time is not None:
+            return store.log.seq_at(self.time, agent)
+        if self.revision is not None:
+            if agent is None:
+                raise UsageError("a revision belongs to one agent; name it")
+            return revision_numbered(store, agent, self.revision).seq
+        if self.seq is None:
+            return EVERYTHING
+        if self.seq > (head := store.log.head()):
+            raise PlugkeepError(f"there is no event {self.seq}; the newest is {head}")
+        return self.seq
+
+
+NOW = Moment()
+
+
+def parse(when: str) -> Moment:
+    """A time with no zone is local."""
+    text = " ".join(when.lower().split())
+    if text == "now":
+        return NOW
+    if found := re.fullmatch(r"(?:#|event )?([0-9]{1,18})", text):
+        return Moment(seq=int(found[1]))
+    if found := re.fullmatch(r"(?:r|rev|revision) ?([0-9]{1,18})", text):
+        return Moment(revision=int(found[1]))
+    if len(text) <= _LONGEST:
+        for reader in (_ago, _clock_time, _date_and_time):
+            with suppress(ValueError, KeyError, OverflowError):
+                return Moment(time=timestamp(reader(text)))
+    raise UsageError(f'"{printable(when[:_LONGEST])}" is not a moment; give {FORMS}')
+
+
+def resolve(store: Store, when: str, agent: str | None = None) -> int:
+    return min(parse(when).until(store, agent), store.log.head())
+
+
+def event_at(store: Store, seq: int) -> Logged:
+    (logged,) = store.log.read(after=seq - 1, until=seq)
+    return logged
+
+
+def time_of(store: Store, seq: int) -> str | None:
+    """When the last event up to `seq` was logged."""
+    return next((logged.at for logged in store.log.read(until=seq, newest_first=True, limit=1)), None)
+
+
+def clock(at: str) -> str:
+    """A logged time, to the second."""
+    return f"{at[:10]} {at[11:19]}Z"
+
+
+def stamp(logged: Logged) -> str:
+    return f"{clock(logged.at)} (event {logged.seq})"
+
+
+def revision_at(store: Store, agent: str, until: int = EVERYTHING) -> Provisioned | None:
+    logged = store.log.last(agent, Provisioned, until)
+    return logged.event if logged and isinstance(logged.event, Provisioned) else None
+
+
+def revision_numbered(store: Store, agent: str, number: int) -> Logged:
+    """Revision numbers only grow along the log, so this bisects it."""
+
+    def number_at(seq: int) -> int:
+        revision = revision_at(store, agent, seq)
+        return revision.revision if revision else 0
+
+    seq = bisect_left(range(store.log.head(agent) + 1), number, key=number_at)
+    if not number or number_at(seq) != number:
+        raise PlugkeepError(f"{agent} has no revision {number}; its newest is {number_at(EVERYTHING)}")
+    return event_at(store, seq)
+
+
+def _ago(text: str) -> datetime:
+    spans = "1d" if text == "yesterday" else text.removesuffix("ago").strip()
+    if not spans or _SPAN.sub("", spans):
+        raise ValueError
+    parts = (timedelta(**{_UNIT_OF[unit]: float(amount)}) for amount, unit in _SPAN.findall(spans))
+    return datetime.now(UTC) - sum(parts, timedelta())
+
+
+def _clock_time(text: str) -> datetime:
+    if not re.match(r"[0-9]{1,2}:", text):
+        raise ValueError
+    padded = f"0{text}" if text[1] == ":" else text
+    return datetime.combine(date.today(), time.fromisoformat(padded.upper()))
+
+
+def _date_and_time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace(" utc", "z").upper())

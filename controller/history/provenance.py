@@ -1,0 +1,61 @@
+"""Where a plugin comes from, and how it came or went."""
+
+import os
+from collections.abc import Iterator
+
+from controller.history.moments import event_at, revision_at, stamp
+from controller.history.standing import release
+from store.bundle import Bundle, Origin
+from store.events import Logged, Provisioned
+from store.store import Store
+
+_CAUSES = {
+    "provision": "provisioning",
+    "sync": "a live sync",
+    "scion": "Scion",
+    "add": "`plugkeep add`",
+    "remove": "`plugkeep remove`",
+    "update": "`plugkeep update`",
+}
+
+
+def source(origin: Origin) -> str:
+    if origin.url:
+        ref = f" at {origin.ref}" if origin.ref else ""
+        commit = f", commit {origin.commit[:12]}" if origin.commit else ""
+        return f"{origin.url}{ref}{commit}"
+    if origin.template:
+        return f"template {os.path.basename(origin.template)} ({origin.path})"
+    return origin.path or "an unknown place"
+
+
+def arrival(store: Store, agent: str, bundle: Bundle, seq: int) -> Iterator[str]:
+    """`seq` is the revision that brought this content."""
+    overrides = f", which overrides {source(bundle.replaces)}" if bundle.replaces else ""
+    yield f"Version {release(bundle)} comes from {source(bundle.origin)}{overrides}."
+    old = before(store, agent, seq).get(bundle.name)
+    replaced = ""
+    if old:
+        elsewhere = f" from {source(old.origin)}" if source(old.origin) != source(bundle.origin) else ""
+        replaced = f", replacing {release(old)}{elsewhere}"
+    yield f"It was staged {revised(event_at(store, seq))}{replaced}."
+
+
+def departure(store: Store, bundle: Bundle, seq: int) -> Iterator[str]:
+    """`seq` is the revision that no longer had it."""
+    yield f"Version {release(bundle)} came from {source(bundle.origin)}."
+    yield f"It was dropped {revised(event_at(store, seq))}."
+
+
+def before(store: Store, agent: str, seq: int) -> dict[str, Bundle]:
+    revision = revision_at(store, agent, seq - 1)
+    return revision.wanted if revision else {}
+
+
+def revised(logged: Logged) -> str:
+    revision = logged.event
+    assert isinstance(revision, Provisioned)
+    cause = (
+        f"a rollback to revision {revision.restores}" if revision.restores else _CAUSES.get(revision.cause)
+    )
+    return f"by {cause or revision.cause}, in revision {revision.revision}, at {stamp(logged)}"
