@@ -58,6 +58,12 @@ class Home:
     def on_host(self, path: str) -> str:
         return posixpath.join(self.path, path)
 
+    def real_path(self, path: str) -> str:
+        """Where `path` leads on the host, with every link followed as its agent would."""
+        folder, name = self._resolve(path, create=False)
+        with folder:
+            return posixpath.normpath(f"{folder.path}/{name}")
+
     def sync(self) -> None:
         """Make every change so far durable."""
         self._effects.announce("sync", self.path)
