@@ -1,11 +1,12 @@
 """From staged bundles to exactly what one harness in one home should hold."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reconcilers.draft import Draft, Staged
-from reconcilers.harness import Harness, Layout
+from reconcilers.harness import Harness, Layout, Namespace
+from reconcilers.naming import Names, Taken, as_written, first_keeps
 from reconcilers.site import Site
 from store.bundle import Bundle
 from store.decision import Wanted
@@ -28,7 +29,13 @@ class Blueprints:
     """Reads no content until a blueprint is asked for; an unchanged start needs only `wanted`."""
 
     def __init__(
-        self, harness: Harness, site: Site, bundles: Sequence[Bundle], staged: Staged, cli_version: str | None
+        self,
+        harness: Harness,
+        site: Site,
+        bundles: Sequence[Bundle],
+        staged: Staged,
+        cli_version: str | None,
+        taken: Taken | None = None,
     ) -> None:
         self.bundles = {bundle.name: bundle for bundle in bundles}
         self.route = harness.route(cli_version)
@@ -36,8 +43,10 @@ class Blueprints:
         self._site = site
         self._staged = staged
         self._cli_version = cli_version
-        self._servers = harness.name_servers(bundles)
-        self._skills = harness.name_skills(bundles)
+        taken = taken or Taken()
+        self._servers = _names(harness.servers, {b.name: b.servers for b in bundles}, taken.servers)
+        skills = {b.name: [skill.name for skill in b.skills] for b in bundles}
+        self._skills = _names(harness.skills, skills, taken.skills)
         self.wanted = {b.name: Wanted(name=b.name, digest=b.digest, recipe=self._recipe(b)) for b in bundles}
 
     def draft(self, bundle: Bundle) -> Draft:
@@ -69,6 +78,10 @@ class Blueprints:
         plugin = (bundle.digest, bundle.clean, bundle.skills_dir_conflict, bundle.pass_env)
         names = (self._servers[bundle.name], self._skills[bundle.name])
         return sha256(json.dumps([LAYOUT_VERSION, self.route, place, plugin, names]).encode())[:16]
+
+
+def _names(namespace: Namespace | None, parts: Mapping[str, Iterable[str]], taken: Collection[str]) -> Names:
+    return first_keeps(parts, taken, namespace.spell) if namespace else as_written(parts)
 
 
 def record(draft: Draft, layout: Layout, trees: Sequence[str | None], recipe: str) -> Installation:

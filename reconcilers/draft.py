@@ -3,15 +3,21 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Protocol
 
+from reconcilers.naming import tool_prefix
 from reconcilers.site import Site
-from store.bundle import MCP_SCHEMA, Bundle, Server, Skipped, StdioServer
-from store.text import printable
+from store.bundle import MCP_SCHEMA, Bundle, RemoteServer, Server, Skipped, StdioServer
+from store.text import printable, some_of
 from store.tree import DIRECTORY, Node, Tree, parents, sha256, without
 
 PLACEHOLDER = re.compile(r"\$\{PLUGIN_(ROOT|DATA)\}")
+DOLLAR_TEXT = re.compile(r"\$[\w{]")
+SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+_NESTED_SKILL = re.compile(r"(?s)skills/[^/]+/.+/SKILL\.md")
+_CLOSING_FENCE = re.compile(r"(?m)(?<=\n)(?=---[ \t]*\r?$)")
 _UNDER_ROOT = re.compile(r"\$\{PLUGIN_ROOT\}/([^\s:;,\"']*)")
 
 
@@ -53,13 +59,22 @@ class Draft:
         self.cli_version = cli_version
         self.pristine = staged.tree(bundle.digest)
         self.tree = dict(staged.tree(bundle.clean))
-        self.servers: dict[str, Server] = dict(bundle.servers)  # by the bundle's names
+        # By the bundle's names. A host variable that is passed wins over the bundle's value for it.
+        self.servers = {
+            name: _without_env(server, bundle.pass_env) for name, server in bundle.servers.items()
+        }
         self.server_names = dict(server_names)
         self.skill_names = dict(skill_names)
         self.generated: dict[str, bytes] = {}  # by hash
         self.skipped: list[Skipped] = []
         self.warnings: list[str] = []
         self._staged = staged
+
+    @property
+    def passed(self) -> list[str]:
+        """The host variables that have a stdio server to reach."""
+        local = any(isinstance(server, StdioServer) for server in self.servers.values())
+        return list(filter(SHELL_NAME.fullmatch, self.bundle.pass_env)) if local else []
 
     def read(self, path: str) -> bytes:
         """A manifest, a SKILL.md, or something `put` here."""
@@ -88,6 +103,20 @@ class Draft:
                     self.skip_server(name, f"it uses {path}, which is not installed for {self.harness}")
             self.tree = without(self.tree, path)
 
+    def leave_out_nested_skills(self) -> None:
+        """For a harness that searches at any depth, and so would load a SKILL.md that nobody has checked."""
+        if nested := sorted(filter(_NESTED_SKILL.fullmatch, self.tree)):
+            self.warn(f"left out {some_of(nested)}, which {self.harness} would load as skills of their own")
+            self.tree = without(self.tree, *nested)
+
+    def rename_skills(self) -> None:
+        """Put each skill's installed name into its front matter, which is what harnesses go by."""
+        for name, installed in self.skill_names.items():
+            if installed != name:
+                path = f"skills/{name}/SKILL.md"
+                self.put(path, _renamed(self.read(path).decode(), name, installed).encode())
+                self.warn(f"skill {name} is installed as {installed}, because {self._clash('load')}")
+
     def mention_unused(self, *paths: str) -> None:
         """Say which parts for other harnesses are installed but will not load."""
         if shipped := [path for path in paths if path in self.tree]:
@@ -99,18 +128,37 @@ class Draft:
         if not quietly:
             self.warn(f"mcp server {name} skipped for {self.harness}: {reason}")
 
+    def skip_sse_servers(self) -> None:
+        if sse := [name for name, server in self.servers.items() if server.type == "sse"]:
+            self.warn(f"{self.harness} skips sse server(s): {', '.join(sse)}")
+        for name in sse:
+            self.skip_server(name, f"{self.harness} skips sse servers", quietly=True)
+
+    def skip_remote_servers_with(self, expanded: re.Pattern[str]) -> None:
+        """No launcher can shield a URL or a header from the harness."""
+        for name, server in list(self.servers.items()):
+            if isinstance(server, RemoteServer):
+                texts = (server.url, *server.headers, *server.headers.values())
+                if any(map(expanded.search, texts)):
+                    self.skip_server(name, f"{self.harness} would expand text in its url or headers")
+
+    def announce_server_names(self) -> None:
+        for name in self.servers:
+            if (installed := self.server_names[name]) != name:
+                respelt = installed == tool_prefix(name)
+                why = f"{self.harness} needs a plainer name" if respelt else self._clash("start")
+                self.warn(f"mcp server {name} is installed as {installed}, because {why}")
+
     def write_mcp_json(self) -> None:
         """For a harness that reads mcp.json itself: bring it in line with `servers`, if they were changed."""
         servers = {self.server_names[name]: server for name, server in self.servers.items()}
-        for name in self.servers:
-            if self.server_names[name] != name:
-                self.warn(
-                    f"mcp server {name} is installed as {self.server_names[name]}, "
-                    f"because an earlier plugin has that name and {self.harness} would start only one"
-                )
+        self.announce_server_names()
         if servers != self.bundle.servers:
             entries = {name: server.model_dump(exclude_defaults=True) for name, server in servers.items()}
             self.put("mcp.json", json_bytes({"$schema": MCP_SCHEMA, "mcpServers": entries}))
+
+    def _clash(self, verb: str) -> str:
+        return f"you or an earlier plugin have that name and {self.harness} would {verb} only one"
 
     def _paths_used(self, server: Server) -> Iterator[str]:
         if not isinstance(server, StdioServer):
@@ -124,3 +172,17 @@ class Draft:
             relative = posixpath.normpath(posixpath.join(cwd, text))
             if relative in self.tree and ("/" in text or self.tree[relative] != DIRECTORY):
                 yield relative
+
+
+def _without_env(server: Server, names: Collection[str]) -> Server:
+    if not names or not isinstance(server, StdioServer):
+        return server
+    return server.model_copy(update={"env": {k: v for k, v in server.env.items() if k not in names}})
+
+
+def _renamed(skill: str, old: str, new: str) -> str:
+    front_matter, *body = _CLOSING_FENCE.split(skill, maxsplit=1)
+    key = r"""(?:^|[{,])[ \t]*["']?name["']?[ \t]*:\s+(?:[|>][-+]?\s+)?["']?"""
+    return "".join(
+        [re.sub(f"(?m)({key}){re.escape(old)}", lambda found: found[1] + new, front_matter), *body]
+    )

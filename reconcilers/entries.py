@@ -12,6 +12,7 @@ from store.observation import FindingKind
 
 Meaning = dict[str, Any]
 ABSENT: Any = object()
+_WAS_NULL = ""  # ends a scaffold whose key was there with no value, as in a bare `mcp_servers:`
 
 
 def identity(entry: Entry) -> Hashable:
@@ -56,19 +57,23 @@ def bears_mark(found: Any, entry: Entry) -> bool:
 
 
 def beyond(found: Any, entry: Entry) -> Meaning:
-    """The keys that someone added to an entry of ours."""
-    if not isinstance(found, dict) or not isinstance(entry.value, dict):
-        return {}
-    return {
-        key: value for key, value in found.items() if key not in entry.value and key not in entry.unchecked
-    }
+    """The keys that someone added to an entry of ours, at any depth."""
+    return {key: value for key, value in _extra(found, entry.value).items() if key not in entry.unchecked}
+
+
+def merged(under: Any, over: Any) -> Any:
+    """`over`, with the keys at any depth that only `under` has."""
+    if not isinstance(under, dict) or not isinstance(over, dict):
+        return over
+    return under | {key: merged(under.get(key), value) for key, value in over.items()}
 
 
 def scaffolding(meaning: Meaning, entry: Entry) -> Iterator[Scaffold]:
     """The tables and lists that adding the entry would create."""
     for depth in range(1, len(entry.path) + (entry.kind == "item")):
-        if not entry.veto and dig(meaning, entry.path[:depth]) is ABSENT:
-            yield (entry.file, *entry.path[:depth])
+        found = dig(meaning, entry.path[:depth])
+        if not entry.veto and (found is ABSENT or found is None):
+            yield (entry.file, *entry.path[:depth], *([_WAS_NULL] if found is None else []))
 
 
 def added(meaning: Meaning, entry: Entry) -> Meaning:
@@ -79,14 +84,14 @@ def added(meaning: Meaning, entry: Entry) -> Meaning:
     found = find(meaning, entry)
     value = entry.value
     if isinstance(value, dict):
-        value = (found if isinstance(found, dict) else {}) | value | entry.unchecked
+        value = merged(found, value) | entry.unchecked
 
     def with_item(items: Any) -> list[Any]:
         items = _container(items, list, entry)
         return [*items, value] if found is ABSENT else [value if item is found else item for item in items]
 
     return _changed(
-        meaning, entry, 0, with_item if entry.kind == "item" else lambda _: value, lambda *_: False
+        meaning, entry, 0, with_item if entry.kind == "item" else lambda _: value, lambda _, kept: kept
     )
 
 
@@ -98,12 +103,14 @@ def removed(meaning: Meaning, entry: Entry, made: Collection[Scaffold]) -> Meani
     def without_item(items: list[Any]) -> list[Any]:
         return [item for item in items if not _is_item(item, entry)]
 
-    def superfluous(path: tuple[str, ...], value: Any) -> bool:
-        return not value and ((entry.file, *path) in made or (len(path) > 1 and isinstance(value, dict)))
+    def tidied(path: tuple[str, ...], value: Any) -> Any:
+        if value:
+            return value
+        if (entry.file, *path, _WAS_NULL) in made:
+            return None
+        return ABSENT if (entry.file, *path) in made or (len(path) > 1 and isinstance(value, dict)) else value
 
-    return _changed(
-        meaning, entry, 0, without_item if entry.kind == "item" else lambda _: ABSENT, superfluous
-    )
+    return _changed(meaning, entry, 0, without_item if entry.kind == "item" else lambda _: ABSENT, tidied)
 
 
 def _changed(
@@ -111,13 +118,14 @@ def _changed(
     entry: Entry,
     depth: int,
     change: Callable[[Any], Any],
-    superfluous: Callable[[tuple[str, ...], Any], bool],
+    tidied: Callable[[tuple[str, ...], Any], Any],
 ) -> Meaning:
     copy: Meaning = dict(_container(table, dict, entry))
     key, last = entry.path[depth], depth == len(entry.path) - 1
     inner = copy.get(key, ABSENT)
-    copy[key] = change(inner) if last else _changed(inner, entry, depth + 1, change, superfluous)
-    if copy[key] is ABSENT or superfluous(entry.path[: depth + 1], copy[key]):
+    inner = change(inner) if last else _changed(inner, entry, depth + 1, change, tidied)
+    copy[key] = tidied(entry.path[: depth + 1], inner)
+    if copy[key] is ABSENT:
         del copy[key]
     return copy
 
@@ -128,6 +136,13 @@ def _container(value: Any, kind: type, entry: Entry) -> Any:
     if not isinstance(value, kind):
         raise PlugkeepError(f"{'.'.join(entry.path)} is in a value of the wrong type")
     return value
+
+
+def _extra(found: Any, value: Any) -> Meaning:
+    if not isinstance(found, dict) or not isinstance(value, dict):
+        return {}
+    inner = {key: _extra(found[key], value[key]) if key in value else found[key] for key in found}
+    return {key: extra for key, extra in inner.items() if extra or key not in value}
 
 
 def _is_item(item: Any, entry: Entry) -> bool:

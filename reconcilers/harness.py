@@ -6,7 +6,6 @@ from typing import Any, Literal, Protocol
 
 from reconcilers.draft import Draft
 from reconcilers.host import Finished
-from reconcilers.naming import Naming, servers_as_written, skills_as_written
 from reconcilers.site import Site
 from store.installation import Entry, Role
 from store.tree import Tree
@@ -64,6 +63,15 @@ class Look(Protocol):
     def exists(self, path: str) -> bool: ...
 
 
+@dataclass(frozen=True)
+class Namespace:
+    """Names that all plugins share with each other and with the user."""
+
+    # Those in use outside the folders of the plugins named. Registry entries of ours are discounted afterwards.
+    in_use: Callable[[Look, set[str]], Iterable[str]]
+    spell: Callable[[str], str] = str  # a name as the harness can take it
+
+
 class Cli(Protocol):
     """Runs the harness's CLI for this home, within the start's budget."""
 
@@ -106,8 +114,8 @@ class Harness:
     route: Callable[[str | None], str] = lambda version: ""
     # The layout of an install that the state file lists with this `native_ref`, if `lay_out` does not give it.
     claimed: Callable[[Draft, dict[str, Any]], Layout] | None = None
-    name_servers: Naming = servers_as_written
-    name_skills: Naming = skills_as_written
+    servers: Namespace | None = None  # None: the harness keeps each plugin's apart
+    skills: Namespace | None = None
     tenancy: Tenancy = field(default_factory=Tenancy)
     # The state file lists each file's hash, and an intent file goes before each swap, as Scion's does for claude.
     itemised: bool = False

@@ -1,43 +1,62 @@
-"""The names under which servers and skills are installed, where plugins share one namespace."""
+"""The names under which plugins, servers and skills are installed."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import count
+from typing import NamedTuple
 
-from store.bundle import Bundle
+from store.tree import sha256
 
 # For each plugin: the bundle's name of each part, to its installed name.
 Names = dict[str, dict[str, str]]
-Naming = Callable[[Sequence[Bundle]], Names]
 
 
-def servers_as_written(bundles: Sequence[Bundle]) -> Names:
-    return {bundle.name: {name: name for name in bundle.servers} for bundle in bundles}
+class Taken(NamedTuple):
+    """The names of the user's own servers and skills."""
+
+    servers: Collection[str] = ()
+    skills: Collection[str] = ()
 
 
-def skills_as_written(bundles: Sequence[Bundle]) -> Names:
-    return {bundle.name: {skill.name: skill.name for skill in bundle.skills} for bundle in bundles}
+def as_written(parts: Mapping[str, Iterable[str]]) -> Names:
+    return {plugin: {name: name for name in names} for plugin, names in parts.items()}
 
 
-def first_keeps(naming: Naming) -> Naming:
-    """On a clash, the earlier plugin keeps the name and the later one gets `<plugin>-<name>`."""
-
-    def resolve(bundles: Sequence[Bundle]) -> Names:
-        wished = naming(bundles)
-        reserved = {name for names in wished.values() for name in names.values()}
-        taken: set[str] = set()
-        for plugin, names in wished.items():
-            for part, name in names.items():
-                if name in taken:
-                    names[part] = _first_free(f"{plugin.replace('.', '-')}-{name}", reserved)
-                reserved.add(names[part])
-                taken.add(names[part])
-        return wished
-
-    return resolve
+def first_keeps(
+    parts: Mapping[str, Iterable[str]], taken: Collection[str], spell: Callable[[str], str]
+) -> Names:
+    """On a clash the user, or else the earlier plugin, keeps the name. The other gets `<plugin>-<name>`."""
+    result = {plugin: {name: spell(name) for name in names} for plugin, names in parts.items()}
+    used = set(map(_folded, taken))
+    reserved = used | {_folded(name) for names in result.values() for name in names.values()}
+    for plugin, names in result.items():
+        for part, name in names.items():
+            if _folded(name) in used:
+                names[part] = _first_free(spell(f"{plugin.replace('.', '-')}-{name}"), reserved)
+            reserved.add(_folded(names[part]))
+            used.add(_folded(names[part]))
+    return result
 
 
-def _first_free(name: str, taken: Iterable[str]) -> str:
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}-{number}"
-    return candidate
+def tool_prefix(name: str) -> str:
+    """A server's name as the start of its tools' names: a letter first, and no dot or `__`."""
+    plain = re.sub(r"[^A-Za-z0-9]{2,}|[^A-Za-z0-9_]", "-", name).strip("-_")
+    return plain if plain[:1].isalpha() else f"mcp-{plain}".rstrip("-")
+
+
+def undotted(plugin: str) -> str:
+    """A plugin's name for a harness that refuses dots. It is no other plugin's, since none has `--`."""
+    name = plugin.replace(".", "--")
+    if "---" in name or len(name) > 64:
+        return f"{name[:50].rstrip('-')}--{sha256(plugin.encode())[:12]}"
+    return name
+
+
+def _folded(name: str) -> str:
+    """Harnesses differ in which spellings they tell apart."""
+    return name.casefold().replace("_", "-")
+
+
+def _first_free(name: str, reserved: Collection[str]) -> str:
+    candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(candidate for candidate in candidates if _folded(candidate) not in reserved)

@@ -17,6 +17,11 @@ class Registration:
         self._target = target
         self._registries = target.registries
         self._steps = steps
+        self._named: dict[Hashable, list[Entry]] = {}
+        for plugin in target.history.recorded:
+            for entry in (entry for each in target.history.written(plugin) for entry in each.entries):
+                if entry.renamable:
+                    self._named.setdefault(entries.identity(entry), []).append(entry)
 
     def check(self, step: Step) -> None:
         """Work out the step's entries, and raise now if they could not be written."""
@@ -49,9 +54,14 @@ class Registration:
         drop = []
         for step in steps:
             for entry in step.drop:
-                if entry.file == file and entries.identity(entry) not in needed:
+                if entry.file == file and (entry.renamable or entries.identity(entry) not in needed):
                     self._save_additions(step, entry)
                     drop.append(entry)
+        for step in steps:
+            for entry in step.add:
+                if entry.file == file and (earlier := self._superseded(entry, drop)):
+                    add[entries.identity(entry)] = self._succeeding(step, earlier, entry)
+                    drop.append(earlier)
         if add or drop:
             self._registries.update(file, list(add.values()), drop, self._target.history.scaffolding)
 
@@ -69,6 +79,20 @@ class Registration:
         staying = [each for name in history.recorded - moving.keys() for each in history.written(name)]
         staying += filter(None, (step.wanted for step in moving.values()))
         return {entries.identity(entry) for each in staying for entry in each.entries}
+
+    def _superseded(self, entry: Entry, dropped: Sequence[Entry]) -> Entry | None:
+        """What we wrote under this name before. It goes first, or keys that it alone had would stay."""
+        earlier = self._named.get(entries.identity(entry), ()) if entry.renamable else ()
+        there = [each for each in earlier if each != entry and each not in dropped and self._is_there(each)]
+        return there[0] if there else None
+
+    def _succeeding(self, step: Step, earlier: Entry, entry: Entry) -> Entry:
+        """The user's own keys, which may be credentials, stay only with the same plugin's server."""
+        if not earlier.mark or not any(earlier in each.entries for each in step.written):
+            self._save_additions(step, earlier)
+            return entry
+        added = entries.beyond(self._registries.find(earlier), earlier)
+        return entry.model_copy(update={"value": entries.merged(added, entry.value)})
 
     def _is_ours_to_write(self, entry: Entry) -> bool:
         if not entry.veto:

@@ -1,6 +1,7 @@
 """The files that we share with a harness and its user. They are read by meaning and edited as little as possible."""
 
 import errno
+import json
 import stat
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,10 +15,19 @@ from store.installation import Entry, Scaffold
 from store.observation import FindingKind
 
 _ATTEMPTS = 20
+MAX_YAML = 256 << 10  # its parser needs seconds for this much
 
 
 class RegistryError(PlugkeepError):
     """A registry cannot be understood, and is left as it is."""
+
+
+def _is_standard_json(data: bytes) -> bool:
+    try:
+        json.loads(data)
+    except ValueError:
+        return False
+    return True
 
 
 class Registries:
@@ -28,6 +38,7 @@ class Registries:
         self._home = home
         self._read: dict[str, Content | None] = {}
         self._parsed: dict[str, tuple[bytes, Meaning | RegistryError]] = {}
+        self._standard: dict[bytes, bool] = {}
 
     def refresh(self) -> None:
         self._read.clear()
@@ -46,6 +57,8 @@ class Registries:
         if file not in self._parsed or self._parsed[file][0] != data:
             try:
                 with self._naming(file):
+                    if format == "yaml" and len(data) > MAX_YAML:
+                        raise PlugkeepError(f"larger than {MAX_YAML >> 10} KiB")
                     self._parsed[file] = data, formats.parse(format, data)
             except RegistryError as error:
                 self._parsed[file] = data, error
@@ -55,14 +68,14 @@ class Registries:
         return meaning
 
     def find(self, entry: Entry) -> object:
-        return (
-            ABSENT if entry.format == "text" else entries.find(self.registry(entry.file, entry.format), entry)
-        )
+        if entry.format == "text" or self._ignored(entry):
+            return ABSENT
+        return entries.find(self.registry(entry.file, entry.format), entry)
 
     def fault(self, entry: Entry) -> FindingKind | None:
         if entry.format == "text":
             return None if self._data(entry.file) == entry.value.encode() else "missing"
-        return entries.fault(self.registry(entry.file, entry.format), entry)
+        return entries.fault({} if self._ignored(entry) else self.registry(entry.file, entry.format), entry)
 
     def scaffolding(self, entry: Entry) -> Iterator[Scaffold]:
         if entry.format != "text" and not entry.veto:
@@ -109,10 +122,10 @@ class Registries:
             return
         before = after = self.registry(file, format)
         with self._naming(file):
-            for entry in add:
-                after = entries.added(after, entry)
             for entry in drop:
                 after = entries.removed(after, entry, made)
+            for entry in add:
+                after = entries.added(after, entry)
             if after is before:
                 return
             data = formats.patch(format, self._data(file), before, after)
@@ -121,6 +134,14 @@ class Registries:
         mode = 0o644 if file.startswith(PLUGINS) else 0o600
         self._home.rewrite(file, None if superfluous else data, self._content(file), mode)
         self._parsed[file] = data, after
+
+    def _ignored(self, entry: Entry) -> bool:
+        """Whether the file is one that we can read and its harness cannot."""
+        if not entry.strict or not self.registry(entry.file, "json"):
+            return False
+        if (data := self._data(entry.file)) not in self._standard:
+            self._standard[data] = _is_standard_json(data)
+        return not self._standard[data]
 
     def _content(self, file: str) -> Content | None:
         if file not in self._read:

@@ -9,6 +9,11 @@ PLUGINS = ".scion/agent-plugins"
 MARKETPLACE = "scion-agent-plugins"
 
 
+def data_folder(plugin: str) -> str:
+    """PLUGIN_DATA, for the harnesses that have no such folder of their own."""
+    return f"{PLUGINS}/data/{plugin}"
+
+
 @dataclass(frozen=True)
 class Site:
     settings: Settings

@@ -43,6 +43,8 @@ class Entry(Record):
     unchecked: dict[
         str, Any
     ] = {}  # more keys of the value, which the harness may change: written, never compared
+    renamable: bool = False  # its last key is a name that we choose, and change if the user takes it
+    strict: bool = False  # the harness ignores the file unless it is JSON with no comment or trailing comma
     by_cli: bool = False  # written by the harness's CLI, and only read by us
 
 

@@ -4,7 +4,17 @@ from importlib import import_module
 
 from reconcilers.harness import Harness
 
-NAMES = ("codex", "copilot", "claude", "muse-code")
+NAMES = (
+    "codex",
+    "copilot",
+    "claude",
+    "muse-code",
+    "gemini-cli",
+    "opencode",
+    "grok-build",
+    "hermes",
+    "antigravity",
+)
 
 
 def harness(name: str) -> Harness:

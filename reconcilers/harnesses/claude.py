@@ -5,7 +5,7 @@ from typing import Any
 
 from reconcilers.draft import PLACEHOLDER, Draft, expandable, json_bytes
 from reconcilers.harness import Folder, Harness, Layout, Look, Tenancy, keys
-from reconcilers.site import PLUGINS, Site
+from reconcilers.site import Site, data_folder
 from store.bundle import RemoteServer, Server, StdioServer
 from store.installation import Entry
 
@@ -28,7 +28,7 @@ def lay_out(draft: Draft) -> Layout:
     )
     draft.mention_unused("com.github.copilot")
     # Not claude's own data folder, which `acme.tools` and `acme-tools` would share.
-    data = f"{PLUGINS}/data/{name}"
+    data = data_folder(name)
     draft.put(MANIFEST, json_bytes(manifest(draft, site.visible(data))))
     path, settings = f"{_skills(site)}/{name}", f"{_folder(site)}/settings.json"
     conflict = f"a skill named {name} is already installed in the skills dir"
@@ -41,6 +41,7 @@ def lay_out(draft: Draft) -> Layout:
                 path=("enabledPlugins", f"{name}@skills-dir"),
                 value=False,
                 veto=True,
+                strict=True,
             )
         ],
         native_ref={"path": site.visible(path)},

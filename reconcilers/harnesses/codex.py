@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 
 from reconcilers.draft import Draft
-from reconcilers.harness import Folder, Harness, Layout, Look, keys
-from reconcilers.naming import first_keeps, servers_as_written
+from reconcilers.harness import Folder, Harness, Layout, Look, Namespace, keys
+from reconcilers.launcher import Native, add_launcher
+from reconcilers.naming import tool_prefix
+from reconcilers.registered import ServerTable, servers_ref
 from reconcilers.site import MARKETPLACE, PLUGINS, Site
 from store.installation import Entry
 from store.text import some_of
@@ -18,17 +20,17 @@ SKILL_LIMIT = 8000  # bytes of a plugin's SKILL.md that reach the model, in ever
 def lay_out(draft: Draft) -> Layout:
     name, site, digest = draft.name, draft.site, draft.bundle.digest
     draft.write_mcp_json()
-    if sse := [server for server, config in draft.servers.items() if config.type == "sse"]:
-        draft.warn(f"codex skips sse server(s): {', '.join(sse)}")
-        for server in sse:
-            draft.skip_server(server, "codex skips sse servers", quietly=True)
+    draft.skip_sse_servers()
     if long := [skill.name for skill in draft.bundle.skills if skill.size > SKILL_LIMIT]:
         draft.warn(f"codex gives the model only the first {SKILL_LIMIT} bytes of skill(s): {some_of(long)}")
     draft.mention_unused(".mcp.json", "agents", "commands", "hooks", "com.github.copilot")
 
     cache = f"{_folder(site)}/plugins/cache/{MARKETPLACE}/{name}"
     version = _version_folder(draft.bundle.version)
-    config, key = f"{_folder(site)}/config.toml", f"{name}@{MARKETPLACE}"
+    config, key = _table(site).file, f"{name}@{MARKETPLACE}"
+    root = site.visible(f"{cache}/{version}")
+    data = f"{_folder(site)}/plugins/data/agent-plugins/" + sha256(f"{MARKETPLACE}\0{name}".encode())
+    declared = _passing_variables(draft, root, site.visible(data)) if draft.passed else {}
     listing = {"name": name, "source": {"source": "local", "path": f"./bundles/{name}"}}
     marketplace = {"source_type": "local", "source": site.visible(PLUGINS)}
     return Layout(
@@ -45,9 +47,28 @@ def lay_out(draft: Draft) -> Layout:
             ),
             Entry(file=config, format="toml", path=("marketplaces", MARKETPLACE), value=marketplace),
             Entry(file=config, format="toml", path=("plugins", key, "enabled"), value=True),
+            *_table(site).entries(declared),
         ],
-        native_ref={"key": key, "installed_path": site.visible(f"{cache}/{version}")},
+        native_ref={"key": key, "installed_path": root, **servers_ref(declared)},
+        data=data if declared else None,
     )
+
+
+def _passing_variables(draft: Draft, root: str, data: str) -> dict[str, Native]:
+    """A plugin's server gets no host variable. One in config.toml can, and replaces the plugin's of that name."""
+    return {
+        draft.server_names[name]: {
+            "command": f"{root}/{add_launcher(draft, name)}",
+            "env": {"PLUGIN_ROOT": root, "PLUGIN_DATA": data},
+            "env_vars": draft.passed,
+        }
+        for name, server in draft.servers.items()
+        if server.type == "stdio"
+    }
+
+
+def _table(site: Site) -> ServerTable:
+    return ServerTable(f"{_folder(site)}/config.toml", "toml", "mcp_servers")
 
 
 def _folder(site: Site) -> str:
@@ -63,7 +84,7 @@ def _version_folder(version: str) -> str:
 
 
 def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
-    config = look.registry(f"{_folder(look.site)}/config.toml", "toml")
+    config = look.registry(_table(look.site).file, "toml")
     yield from keys(config.get("plugins")) - {f"{name}@{MARKETPLACE}" for name in ours}
 
 
@@ -75,5 +96,6 @@ HARNESS = Harness(
     variables=("CODEX_HOME",),
     lay_out=lay_out,
     unmanaged=unmanaged,
-    name_servers=first_keeps(servers_as_written),
+    claimed=lambda draft, native_ref: _table(draft.site).as_claimed(lay_out(draft), native_ref),
+    servers=Namespace(lambda look, ours: _table(look.site).names(look), tool_prefix),
 )

@@ -7,11 +7,11 @@ from typing import Any
 
 from reconcilers.clis import older
 from reconcilers.draft import PLACEHOLDER, Draft, expandable
-from reconcilers.harness import Folder, Harness, Layout, Look, keys
+from reconcilers.harness import Folder, Harness, Layout, Look, Namespace, keys
 from reconcilers.launcher import add_launcher
-from reconcilers.naming import first_keeps, servers_as_written
+from reconcilers.registered import ServerTable
 from reconcilers.site import MARKETPLACE, PLUGINS, Site
-from store.bundle import RemoteServer, StdioServer
+from store.bundle import StdioServer
 from store.installation import Entry
 from store.tree import sha256
 
@@ -27,11 +27,9 @@ def lay_out(draft: Draft) -> Layout:
     direct = draft.route == "direct"
     draft.leave_out("com.github.copilot", *(("agents", "commands", "hooks", "hooks.json") if direct else ()))
     draft.mention_unused(".mcp.json", "agents", "commands", "hooks")
-    for name, server in list(draft.servers.items()):
-        if isinstance(server, RemoteServer):
-            if any(map(_VARIABLE.search, (server.url, *server.headers.values()))):
-                draft.skip_server(name, "copilot would expand the $ text in its url or headers")
-        elif _needs_launcher(server, direct):
+    draft.skip_remote_servers_with(_VARIABLE)
+    for name, server in draft.servers.items():
+        if isinstance(server, StdioServer) and _needs_launcher(server, direct):
             draft.servers[name] = StdioServer(type="stdio", command=f"./{add_launcher(draft, name)}")
     draft.write_mcp_json()
     return _direct(draft) if direct else _live(draft)
@@ -130,6 +128,10 @@ def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
                 yield f"{name}@{marketplace}" if marketplace and isinstance(marketplace, str) else name
 
 
+def _servers_in_use(look: Look, ours: set[str]) -> Iterator[str]:
+    return ServerTable(f"{_folder(look.site)}/mcp-config.json", "json", "mcpServers").names(look)
+
+
 HARNESS = Harness(
     name="copilot",
     executable="copilot",
@@ -140,6 +142,6 @@ HARNESS = Harness(
     lay_out=lay_out,
     claimed=claimed,
     unmanaged=unmanaged,
-    name_servers=first_keeps(servers_as_written),
+    servers=Namespace(_servers_in_use),
     locks=lambda site: [f"{_folder(site)}/installed-plugins.lock", f"{_folder(site)}/settings.json.lock"],
 )

@@ -20,6 +20,8 @@ _APPROVAL_FLAGS = ("needs_approval", "approval_required", "requires_approval", "
 
 def lay_out(draft: Draft) -> Layout:
     draft.mention_unused(".mcp.json", "agents", "commands", "hooks", "com.github.copilot")
+    if draft.passed:
+        draft.warn(f"muse-code cannot pass {', '.join(draft.passed)} to its servers, since it starts none")
     for name in list(draft.servers):
         draft.skip_server(name, "muse lists Agent Plugins MCP servers but does not start them", quietly=True)
     source = f"{PLUGINS}/muse-code/{draft.name}"

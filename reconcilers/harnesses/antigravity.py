@@ -1,0 +1,71 @@
+"""antigravity loads any folder among its plugins. This follows its documentation; no real `agy` has been tried."""
+
+from collections.abc import Iterator
+
+from reconcilers.draft import DOLLAR_TEXT, Draft, json_bytes
+from reconcilers.harness import Folder, Harness, Layout, Look, Tenancy
+from reconcilers.launcher import by_reference, translated
+from reconcilers.site import data_folder
+from store.installation import Entry
+from store.tree import without
+
+FOLDER = ".gemini/config"
+
+_UNCHECKED = (
+    *(".antigravity-plugin", ".gemini-plugin", "agents", "rules", "sidecars"),
+    *(
+        "agents.json",
+        "auth.json",
+        "hooks.json",
+        "mcp_config.json",
+        "rules.json",
+        "sidecars.json",
+        "skills.json",
+    ),
+)
+
+
+def lay_out(draft: Draft) -> Layout:
+    name, bundle = draft.name, draft.bundle
+    path = f"{FOLDER}/plugins/{name}"
+    draft.leave_out(*_UNCHECKED)
+    draft.leave_out_nested_skills()
+    draft.mention_unused(".mcp.json", "commands", "hooks", "com.github.copilot")
+    draft.skip_sse_servers()
+    draft.skip_remote_servers_with(DOLLAR_TEXT)
+    if draft.passed:
+        draft.warn(f"antigravity is asked to pass {', '.join(draft.passed)} to its servers, but may not")
+    servers = translated(
+        draft,
+        path,
+        local=lambda launcher: {"command": draft.site.visible(f"{path}/{launcher}"), **by_reference(draft)},
+        remote=lambda server: {"serverUrl": server.url},
+    )
+    # Whether agy reads mcp.json depends on a feature flag. Without it and `$schema`, every version does the same.
+    draft.tree = without(draft.tree, "mcp.json")
+    manifest = {"name": name, "version": bundle.version, "description": bundle.description}
+    draft.put("plugin.json", json_bytes({key: value for key, value in manifest.items() if value}))
+    if servers:
+        draft.put("mcp_config.json", json_bytes({"mcpServers": servers}))
+    switch = ("plugins", name, "enabled")
+    return Layout(
+        folders=[Folder(path, draft.tree, workshop=FOLDER, takeover="identical")],
+        entries=[Entry(file=f"{FOLDER}/config.json", format="json", path=switch, value=False, veto=True)],
+        native_ref={"name": name, "path": draft.site.visible(path)},
+        data=data_folder(name),
+    )
+
+
+def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
+    for name in look.names(f"{FOLDER}/plugins"):
+        if name not in ours and look.exists(f"{FOLDER}/plugins/{name}/plugin.json"):
+            yield name
+
+
+HARNESS = Harness(
+    name="antigravity",
+    executable="agy",
+    lay_out=lay_out,
+    unmanaged=unmanaged,
+    tenancy=Tenancy(marker="plugin.json"),  # `agy plugin install` replaces a folder without asking
+)

@@ -1,0 +1,87 @@
+"""grok-build loads a folder among its plugins once config.toml enables it. It has its own manifest and server list."""
+
+import re
+from collections.abc import Iterator
+
+from reconcilers.draft import Draft, json_bytes
+from reconcilers.harness import Folder, Harness, Layout, Look, Namespace, keys
+from reconcilers.launcher import translated
+from reconcilers.naming import tool_prefix, undotted
+from reconcilers.registered import ServerTable
+from reconcilers.site import Site, data_folder
+from store.installation import Entry
+
+_UNCHECKED = (".claude-plugin", ".grok-plugin", ".lsp.json", ".mcp.json", "agents", "commands", "hooks")
+_EXPANDED = re.compile(r"\$[\w{$]")
+
+
+def lay_out(draft: Draft) -> Layout:
+    site, name, bundle = draft.site, undotted(draft.name), draft.bundle
+    path = f"{_folder(site)}/plugins/{name}"
+    draft.leave_out(*_UNCHECKED)
+    draft.leave_out_nested_skills()
+    draft.mention_unused("com.github.copilot")
+    draft.skip_sse_servers()
+    draft.skip_remote_servers_with(_EXPANDED)
+    servers = translated(
+        draft,
+        path,
+        local=lambda launcher: {"command": f"${{GROK_PLUGIN_ROOT}}/{launcher}"},
+        remote=lambda server: {"type": "http", "url": server.url},
+    )
+    if servers:
+        draft.put(".mcp.json", json_bytes({"mcpServers": servers}))
+    # Never the bundle's own manifest: grok would obey keys such as `hooks` in it.
+    manifest = {"name": name, "version": bundle.version, "description": bundle.description}
+    draft.put("plugin.json", json_bytes({key: value for key, value in manifest.items() if value}))
+
+    def listed(key: str, *, veto: bool) -> Entry:
+        return Entry(
+            file=_config(site), format="toml", path=("plugins", key), kind="item", value=name, veto=veto
+        )
+
+    return Layout(
+        folders=[Folder(path, draft.tree, workshop=_folder(site), takeover="identical")],
+        entries=[listed("disabled", veto=True), listed("enabled", veto=False)],
+        native_ref={"name": name, "path": site.visible(path)},
+        data=data_folder(draft.name),
+    )
+
+
+def _folder(site: Site) -> str:
+    return site.folder("GROK_HOME", ".grok")
+
+
+def _config(site: Site) -> str:
+    return f"{_folder(site)}/config.toml"
+
+
+def _placed_by_hand(look: Look, ours: set[str]) -> set[str]:
+    names = {name for name in look.names(f"{_folder(look.site)}/plugins") if not name.startswith(".")}
+    return names.difference(map(undotted, ours))
+
+
+def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
+    yield from _placed_by_hand(look, ours)
+    repos = look.registry(f"{_folder(look.site)}/installed-plugins/registry.json", "json").get("repos")
+    for repo in repos.values() if isinstance(repos, dict) else ():
+        yield from keys(repo.get("plugins")) if isinstance(repo, dict) else ()
+
+
+def _servers_in_use(look: Look, ours: set[str]) -> Iterator[str]:
+    yield from ServerTable(_config(look.site), "toml", "mcp_servers").names(look)
+    for name in _placed_by_hand(look, ours):
+        if look.exists(file := f"{_folder(look.site)}/plugins/{name}/.mcp.json"):
+            yield from keys(look.registry(file, "json").get("mcpServers"))
+
+
+HARNESS = Harness(
+    name="grok-build",
+    executable="grok",
+    package="@xai-official/grok",
+    variables=("GROK_HOME",),
+    quiet={"GROK_DISABLE_AUTOUPDATER": "1"},
+    lay_out=lay_out,
+    unmanaged=unmanaged,
+    servers=Namespace(_servers_in_use, tool_prefix),
+)

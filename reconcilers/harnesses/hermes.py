@@ -1,0 +1,80 @@
+"""hermes has no unit for a plugin. Its skills become a category, and its servers go into config.yaml."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from reconcilers.draft import Draft
+from reconcilers.harness import Harness, Layout, Look, Namespace
+from reconcilers.launcher import by_reference, translated
+from reconcilers.naming import tool_prefix
+from reconcilers.registered import ServerTable, claimed_in_parts, in_parts, skill_sets, skills_in
+from reconcilers.site import PLUGINS, Site
+from store.installation import Entry
+
+_EXPANDED = re.compile(r"\$\{")
+
+
+def lay_out(draft: Draft) -> Layout:
+    site, path = draft.site, f"{PLUGINS}/hermes/{draft.name}"
+    draft.leave_out_nested_skills()
+    draft.mention_unused(".mcp.json", "agents", "commands", "hooks", "com.github.copilot")
+    draft.skip_remote_servers_with(_EXPANDED)
+    draft.rename_skills()
+    servers = translated(
+        draft,
+        path,
+        local=lambda launcher: {"command": site.visible(f"{path}/{launcher}"), **by_reference(draft)},
+        remote=lambda server: {"url": server.url} | ({"transport": "sse"} if server.type == "sse" else {}),
+    )
+    vetoes = [
+        Entry(
+            file=_table(site).file,
+            format="yaml",
+            path=("skills", "disabled"),
+            kind="item",
+            value=name,
+            veto=True,
+        )
+        for name in draft.skill_names.values()
+    ]
+    return in_parts(draft, path, _folder(site), _table(site).entries(servers), vetoes)
+
+
+def claimed(draft: Draft, native_ref: dict[str, Any]) -> Layout:
+    return claimed_in_parts(draft, lay_out(draft), _folder(draft.site), _table(draft.site), native_ref)
+
+
+def _folder(site: Site) -> str:
+    return site.folder("HERMES_HOME", ".hermes")
+
+
+def _table(site: Site) -> ServerTable:
+    return ServerTable(f"{_folder(site)}/config.yaml", "yaml", "mcp_servers")
+
+
+def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
+    folder = _folder(look.site)
+    yield from (name for name in look.names(f"{folder}/plugins") if not name.startswith((".", "_")))
+    for name in skill_sets(look, f"{folder}/skills", ours):
+        if not look.exists(f"{folder}/skills/{name}/DESCRIPTION.md"):  # as hermes's own categories have
+            yield name
+
+
+def _skills_in_use(look: Look, ours: set[str]) -> Iterator[str]:
+    folder = f"{_folder(look.site)}/skills"
+    yield from skills_in(look, folder)
+    for skills in skill_sets(look, folder, ours).values():
+        yield from skills
+
+
+HARNESS = Harness(
+    name="hermes",
+    executable="hermes",
+    variables=("HERMES_HOME",),
+    lay_out=lay_out,
+    claimed=claimed,
+    unmanaged=unmanaged,
+    servers=Namespace(lambda look, ours: _table(look.site).names(look), tool_prefix),
+    skills=Namespace(_skills_in_use),
+)

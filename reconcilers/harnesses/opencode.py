@@ -1,0 +1,82 @@
+"""opencode has no unit for a plugin. Its skills go to the skills folder, and its servers into a config file."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from reconcilers.draft import Draft
+from reconcilers.harness import Harness, Layout, Look, Namespace
+from reconcilers.launcher import translated
+from reconcilers.naming import tool_prefix
+from reconcilers.registered import ServerTable, claimed_in_parts, in_parts, skill_sets, skills_in
+from reconcilers.site import PLUGINS, Site
+from store.installation import Entry
+
+_EXPANDED = re.compile(r"\{(?:env|file):")
+# opencode merges these, later over earlier. Ours is the first, which few people and no provisioner writes.
+_OURS, *_USERS = "config.json", "opencode.json", "opencode.jsonc"
+
+
+def lay_out(draft: Draft) -> Layout:
+    site, path = draft.site, f"{PLUGINS}/opencode/{draft.name}"
+    draft.leave_out_nested_skills()
+    draft.mention_unused(".mcp.json", "agents", "commands", "hooks", "com.github.copilot")
+    draft.skip_remote_servers_with(_EXPANDED)
+    draft.rename_skills()
+    servers = translated(
+        draft,
+        path,
+        local=lambda launcher: {"type": "local", "command": [site.visible(f"{path}/{launcher}")]},
+        remote=lambda server: {"type": "remote", "url": server.url},
+    )
+    vetoes = [
+        Entry(
+            file=_table(site, file).file, format="json", path=("mcp", name, "enabled"), value=False, veto=True
+        )
+        for file in _USERS
+        for name in servers
+    ]
+    return in_parts(draft, path, _folder(site), _table(site).entries(servers), vetoes)
+
+
+def claimed(draft: Draft, native_ref: dict[str, Any]) -> Layout:
+    return claimed_in_parts(draft, lay_out(draft), _folder(draft.site), _table(draft.site), native_ref)
+
+
+def _folder(site: Site) -> str:
+    return f"{site.folder('XDG_CONFIG_HOME', '.config')}/opencode"
+
+
+def _table(site: Site, file: str = _OURS) -> ServerTable:
+    return ServerTable(f"{_folder(site)}/{file}", "json", "mcp")
+
+
+def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
+    yield from skill_sets(look, f"{_folder(look.site)}/skills", ours)
+
+
+def _servers_in_use(look: Look, ours: set[str]) -> Iterator[str]:
+    for file in (_OURS, *_USERS):
+        yield from _table(look.site, file).names(look)
+
+
+def _skills_in_use(look: Look, ours: set[str]) -> Iterator[str]:
+    own = f"{_folder(look.site)}/skills"
+    for folder in (own, f"{_folder(look.site)}/skill", ".agents/skills", ".claude/skills"):
+        yield from skills_in(look, folder)
+    for skills in skill_sets(look, own, ours).values():
+        yield from skills
+
+
+HARNESS = Harness(
+    name="opencode",
+    executable="opencode",
+    package="opencode-ai",
+    variables=("XDG_CONFIG_HOME",),
+    quiet={"OPENCODE_DISABLE_AUTOUPDATE": "1"},
+    lay_out=lay_out,
+    claimed=claimed,
+    unmanaged=unmanaged,
+    servers=Namespace(_servers_in_use, tool_prefix),
+    skills=Namespace(_skills_in_use),
+)

@@ -1,0 +1,103 @@
+"""Parts of a plugin that a harness takes one by one: servers as entries in its config, skills in its skills folder."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+from reconcilers.draft import Draft
+from reconcilers.harness import Folder, Layout, Look
+from reconcilers.site import data_folder
+from store.installation import Entry
+from store.tree import below
+
+_MAX_CLAIMED = 1 << 16  # characters
+
+
+class ServerTable(NamedTuple):
+    """Where a harness's user declares servers, by name."""
+
+    file: str
+    format: Literal["json", "toml", "yaml"]
+    key: str
+
+    def entries(self, servers: Mapping[str, dict[str, Any]]) -> list[Entry]:
+        return [
+            self._entry(name, server | {"enabled": True}, ("command" if "command" in server else "url",))
+            for name, server in servers.items()
+        ]
+
+    def names(self, look: Look) -> Iterator[str]:
+        """Of those that are whole servers, and not settings for one that is declared elsewhere."""
+        table = look.registry(self.file, self.format).get(self.key)
+        for name, server in table.items() if isinstance(table, dict) else ():
+            if isinstance(name, str) and isinstance(server, dict) and server.keys() - {"enabled"}:
+                yield name
+
+    def as_claimed(self, layout: Layout, native_ref: Mapping[str, Any]) -> Layout:
+        """With the entries that the state file lists in place of the layout's own, where the two differ."""
+        names = claimed_servers(native_ref)
+        kept = [entry for entry in layout.entries if not entry.renamable or entry.path[-1] in names]
+        known = {entry.path[-1] for entry in kept if entry.renamable}
+        unknown = [self._entry(name, {"enabled": True}, None) for name in names if name not in known]
+        return replace(layout, entries=[*kept, *unknown])
+
+    def _entry(self, name: str, value: dict[str, Any], mark: tuple[str, ...] | None) -> Entry:
+        path = (self.key, name)
+        return Entry(file=self.file, format=self.format, path=path, value=value, mark=mark, renamable=True)
+
+
+def servers_ref(names: Iterable[str]) -> dict[str, str]:
+    """The part of a `native_ref` by which our entries are told from the user's once the log is lost."""
+    listed = "\n".join(names)
+    return {"servers": listed} if listed else {}
+
+
+def claimed_servers(native_ref: Mapping[str, Any]) -> list[str]:
+    names = str(native_ref.get("servers", ""))[:_MAX_CLAIMED].split("\n")
+    return [name for name in names if name and name.isprintable()]
+
+
+def in_parts(
+    draft: Draft, path: str, harness_folder: str, servers: list[Entry], vetoes: list[Entry]
+) -> Layout:
+    """The bundle stays at `path`, where the harness does not look, and only its parts are handed over."""
+    skills = [_skills_folder(draft, harness_folder)] if draft.skill_names else []
+    native_ref = {"path": draft.site.visible(path)} | {
+        each.role: draft.site.visible(each.path) for each in skills
+    }
+    return Layout(
+        folders=[Folder(path, draft.tree, takeover="identical"), *skills],
+        entries=[*vetoes, *servers],
+        native_ref=native_ref | servers_ref(entry.path[-1] for entry in servers),
+        data=data_folder(draft.name),
+    )
+
+
+def claimed_in_parts(
+    draft: Draft, layout: Layout, harness_folder: str, table: ServerTable, native_ref: Mapping[str, Any]
+) -> Layout:
+    skills = [_skills_folder(draft, harness_folder)] if "skills" in native_ref else []
+    return table.as_claimed(replace(layout, folders=[layout.folders[0], *skills]), native_ref)
+
+
+def _skills_folder(draft: Draft, harness_folder: str) -> Folder:
+    """A copy of the skills alone, as `skills/<plugin>/<skill>`. It is built outside `skills/`, all of which loads."""
+    tree = {}
+    for path, node in below(draft.tree, "skills").items():
+        skill, slash, rest = path.partition("/")
+        if skill in draft.skill_names or skill not in draft.skill_names.values():
+            tree[f"{draft.skill_names.get(skill, skill)}{slash}{rest}"] = node
+    return Folder(f"{harness_folder}/skills/{draft.name}", tree, role="skills", workshop=harness_folder)
+
+
+def skills_in(look: Look, folder: str) -> Iterator[str]:
+    """The skills directly inside a folder."""
+    return (name for name in look.names(folder) if look.exists(f"{folder}/{name}/SKILL.md"))
+
+
+def skill_sets(look: Look, folder: str, ours: set[str]) -> dict[str, list[str]]:
+    """The subfolders that hold skills and are not ours, with those skills."""
+    others = [name for name in look.names(folder) if name not in ours and not name.startswith(".")]
+    plain = set(skills_in(look, folder))
+    sets = {name: list(skills_in(look, f"{folder}/{name}")) for name in others if name not in plain}
+    return {name: skills for name, skills in sets.items() if skills}
