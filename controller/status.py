@@ -1,14 +1,60 @@
-"""What agents have, as their last start left it."""
+"""What agents have: now, or as the log had it at some moment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from controller.flag import is_enabled
+from controller.history.looking import is_here
+from controller.history.moments import Moment, time_of
+from controller.history.standing import Standing, standings
+from reconcilers.host import Host
 from store.decision import Status
+from store.errors import PlugkeepError
 from store.state import AgentState
+from store.store import Store
+
+LOOKING_SECONDS = 1.0  # for all homes together, unless the agents were named
+
+
+@dataclass(frozen=True)
+class View:
+    state: AgentState
+    enabled: bool
+    as_of: str | None  # the time of its last event, or None if its home was looked at just now
+    trouble: str | None = None  # why its home could not be looked at
+
+    @property
+    def plugins(self) -> dict[str, dict[str, Standing]]:
+        return standings(self.state, self.enabled)
+
+
+def recalled(store: Store, agent: str, moment: Moment, trouble: str | None = None) -> View:
+    until = moment.until(store, agent)
+    state = store.agent(agent, until)
+    return View(state, is_enabled(store, state, until), time_of(store, state.seq) or "", trouble)
+
+
+def current(store: Store, agents: Sequence[str], host: Host, *, hurried: bool) -> Iterator[View]:
+    """Looks at each home. In a hurry, those that time does not allow for are as the log last saw them."""
+    from controller.starting import observe
+
+    began = host.clock()
+    for agent in agents:
+        if (hurried and host.clock() - began > LOOKING_SECONDS) or not is_here(store.settings(agent)):
+            yield recalled(store, agent, Moment())
+            continue
+        try:
+            observe(store, agent, host)
+        except PlugkeepError as error:
+            yield recalled(store, agent, Moment(), str(error))
+        else:
+            state = store.agent(agent)
+            yield View(state, is_enabled(store, state), None)
 
 
 def statuses(state: AgentState) -> dict[str, Status]:
-    """A harness that has not been started has an empty status."""
+    """As each harness's last start left it. One that has not been started has an empty status."""
     names = state.settings.harnesses if state.settings else ()
     return {name: state.harness(name).status or Status(harness=name) for name in names}
 
@@ -17,11 +63,24 @@ def status_json(states: Iterable[AgentState]) -> dict[str, Any]:
     return {"agents": [_agent_json(state) for state in states]}
 
 
+def view_json(view: View) -> dict[str, Any]:
+    plugins = {
+        plugin: {harness: standing.as_json() for harness, standing in row.items()}
+        for plugin, row in view.plugins.items()
+    }
+    return _agent_json(view.state) | {
+        "enabled": view.enabled,
+        "looked": view.as_of is None,
+        "plugins": plugins,
+    }
+
+
 def _agent_json(state: AgentState) -> dict[str, Any]:
     harnesses = statuses(state)
     return {
         "name": state.name,
         "home": state.settings.home if state.settings else None,
+        "managed": state.managed,
         "revision": state.revision.revision if state.revision else None,
         "templates": list(state.templates),
         "harnesses": {name: status.model_dump(mode="json") for name, status in harnesses.items()},

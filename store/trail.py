@@ -33,7 +33,7 @@ class Trail:
 
     def _configured(self, seq: int, event: events.Configured, before: "AgentState") -> None:
         self.revised = seq
-        if before.settings and before.settings.home != event.settings.home:
+        if before.deleted or (before.settings and before.settings.home != event.settings.home):
             self.started, self.turns = {}, {}
 
     def _provisioned(self, seq: int, event: events.Provisioned, before: "AgentState") -> None:

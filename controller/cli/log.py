@@ -1,30 +1,48 @@
 """`plugkeep log`."""
 
 import json
+import sys
+from contextlib import suppress
 
 import click
 
 from controller.agents import Selection
 from controller.cli import options as shared
-from controller.cli.output import say
+from controller.cli import when
+from controller.history.describe import describe
+from controller.history.moments import Moment, clock
+from controller.history.reading import BEGINNING, about, events_since
+from store.events import Logged
+from store.text import printable
 
 
-@click.command()
+@click.command(epilog=when.HELP)
 @shared.agents_argument
+@click.option("--plugin", metavar="NAME", help="Only events with news of this plugin.")
+@when.when_option("--since", help="Only events after that moment.")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing events as they happen.")
 @shared.json_option
-def log(selection: Selection, as_json: bool) -> None:
+def log(selection: Selection, plugin: str | None, since: Moment | None, follow: bool, as_json: bool) -> None:
     """Show what has happened, oldest first.
+
+    With --json, each event is one line of JSON.
 
     \b
     Examples:
-      plugkeep log web-1
+      plugkeep log web-1 --plugin notes
+      plugkeep log --since "2h ago" --follow
       plugkeep log --json
     """
-    store = shared.open_store()
-    chosen = {"", *selection.for_report(store)} if selection.names or selection.using else None
-    for logged in store.log.read():
-        if chosen is None or logged.agent in chosen:
-            if as_json:
-                click.echo(json.dumps(logged.as_json()))
-            else:
-                say(f"{logged.seq:>5}  {logged.at[:19]}Z  {logged.agent or '-'}  {logged.event.type}")
+    store = shared.open_store("create" if follow else "existing")
+    agents = selection.for_report(store) if selection.names or selection.using else None
+    events = events_since(store, agents, since or BEGINNING, follow=follow)
+    width = max(map(len, agents or store.log.agents()), default=1)
+    with suppress(*[KeyboardInterrupt] * follow):
+        for logged in about(plugin, events) if plugin else events:
+            print(json.dumps(logged.as_json()) if as_json else _line(logged, width), flush=follow)
+    sys.stdout.flush()
+
+
+def _line(logged: Logged, width: int) -> str:
+    agent, event = printable(logged.agent or "-"), logged.event
+    return f"{logged.seq:>5}  {clock(logged.at)}  {agent:{width}}  {event.type:11}  {describe(event)}"

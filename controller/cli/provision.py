@@ -7,9 +7,10 @@ import click
 from controller import provisioning
 from controller.agents import Selection
 from controller.cli import options as shared
-from controller.cli.output import print_json, warn
+from controller.cli.output import print_json, say, warn
 from controller.cli.results import revised_json, show_revised
 from controller.configuring import Options
+from controller.history.rollback import undoing
 
 
 @click.command()
@@ -48,5 +49,8 @@ def provision(
         warn(revised.warnings)
         if not as_json:
             show_revised(revised, dry_run=dry_run)
+    undo = None if dry_run else undoing(store, selection, results)
     if as_json:
-        print_json({"dry_run": dry_run, "agents": list(map(revised_json, results))})
+        print_json({"dry_run": dry_run, "agents": list(map(revised_json, results)), "rollback": undo})
+    elif undo:
+        say(f"To back this rollout out: {undo}")

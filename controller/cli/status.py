@@ -1,60 +1,123 @@
 """`plugkeep status`."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterator
 
 import click
 
 from controller.agents import Selection
 from controller.cli import options as shared
-from controller.cli.output import print_json, say, table
-from controller.status import status_json, statuses
-from store.decision import Status
+from controller.cli import when
+from controller.cli.output import print_json, say, table, warn
+from controller.history.drift import present
+from controller.history.moments import Moment, clock
+from controller.history.standing import fewest
+from controller.status import View, current, recalled, view_json
 from store.state import AgentState
+from store.store import Store
+from store.text import some_of
 
 
-@click.command()
+@click.command(epilog=when.HELP)
 @shared.agents_argument
+@when.when_option("--at", help="Show that moment, from the log alone.")
 @shared.json_option
-def status(selection: Selection, as_json: bool) -> None:
-    """Show what each agent has.
+def status(selection: Selection, at: Moment | None, as_json: bool) -> None:
+    """Show what each agent has, now or at any earlier moment.
+
+    Homes are looked at, and never changed. In a large fleet, agents that you did not name may be
+    shown as last logged, and then say so.
 
     \b
     Examples:
       plugkeep status
-      plugkeep status web-1 --json
+      plugkeep status web-1 --at "2h ago"
+      plugkeep status --using web --json
     """
     store = shared.open_store()
-    states = map(store.agent, names := selection.for_report(store))
+    if at:
+        views = _recalled(store, selection, at)
+    else:
+        views = current(store, selection.for_report(store), shared.this_host(), hurried=not selection.names)
+    shown, documents = 0, []
+    for view in views:
+        warn([f"{view.state.name} was not looked at: {view.trouble}"] if view.trouble else [])
+        shown += 1
+        if as_json:
+            documents.append(view_json(view))
+        else:
+            _print(view, past=at is not None)
     if as_json:
-        print_json(status_json(states))
+        print_json({"agents": documents})
+    elif not shown:
+        say(
+            "There was no agent then."
+            if at
+            else "There is no agent yet. `plugkeep apply TEMPLATE` makes one."
+        )
+
+
+def _recalled(store: Store, selection: Selection, at: Moment) -> Iterator[View]:
+    if selection.names:
+        yield from (recalled(store, name, at) for name in selection.for_report(store))
         return
-    if not names:
-        say("There is no agent yet. `plugkeep apply TEMPLATE` makes one.")
-    for state in states:
-        _print(state)
+    names = selection.for_report(store, at.until(store)) if selection.using else store.log.agents()
+    yield from (view for name in names if (view := recalled(store, name, at)).state.managed)
 
 
-def _print(state: AgentState) -> None:
-    harnesses = statuses(state)
+def _print(view: View, *, past: bool) -> None:
+    state, plugins = view.state, view.plugins
+    if not state.settings:
+        say(f"{state.name} did not exist yet", bold=True)
+        return
+    harnesses = state.settings.harnesses
     templates = ", ".join(map(os.path.basename, state.templates)) or "no template"
-    say(f"{state.name} in {state.settings.home if state.settings else '?'}, from {templates}", bold=True)
-    names = dict.fromkeys([*state.bundles, *(name for each in harnesses.values() for name in each.stale)])
-    versions = {name: bundle.version for name, bundle in state.bundles.items()}
+    say(f"{state.name} in {state.settings.home}, from {templates} ({', '.join(_notes(view))})", bold=True)
     rows = [
-        (name, versions.get(name, ""), *(_cell(each, name) for each in harnesses.values())) for name in names
+        (name, _version(state, name), *(_cell(row[each].state) if each in row else "-" for each in harnesses))
+        for name, row in plugins.items()
     ]
     if rows:
         table(("plugin", "version", *harnesses), rows)
-    for harness, each in harnesses.items():
-        for skip in each.skipped:
-            say(f"  {skip.name} in {harness}: {skip.reason}")
+    else:
+        say(f"  no plugins in {', '.join(harnesses)}")
+    concerned: dict[str, tuple[dict[str, None], dict[str, None]]] = defaultdict(lambda: ({}, {}))
+    for name, row in plugins.items():
+        for harness, standing in row.items():
+            if standing.reason and not state.forgotten:
+                concerned[standing.reason][0][name] = concerned[standing.reason][1][harness] = None
+    for reason, (names, where) in concerned.items():
+        say(f"  {some_of(list(names))} in {', '.join(where)}: {reason}")
+    for harness in harnesses:
         if unmanaged := state.harness(harness).observed.unmanaged:
             say(f"  unmanaged in {harness}: {', '.join(unmanaged)}")
+    fixes = [standing.fix for row in plugins.values() for standing in row.values() if standing.fix]
+    for fix in () if past else fewest(fixes):
+        say(f"  fix: {fix}")
 
 
-def _cell(status: Status, plugin: str) -> str:
-    if plugin in status.installed:
-        return "installed"
-    if plugin in status.stale:
-        return "stale"
-    return "skipped" if any(skip.name == plugin for skip in status.skipped) else "-"
+def _notes(view: View) -> Iterator[str]:
+    state = view.state
+    assert state.settings
+    yield f"revision {state.revision.revision if state.revision else 0}"
+    remarks = {
+        "rolled back": state.settings.paused,
+        "flag off": not view.enabled,
+        "imported": state.settings.imported,
+        "forgotten": state.forgotten,
+    }
+    yield from filter(remarks.get, remarks)
+    if view.as_of:
+        yield f"as logged at {clock(view.as_of)}"
+
+
+def _version(state: AgentState, plugin: str) -> str:
+    """The wanted one, or else one that is still installed."""
+    copies = (present(history, plugin) for history in state.harnesses.values())
+    found = state.bundles.get(plugin) or next(filter(None, copies), None)
+    return found.version if found else ""
+
+
+def _cell(word: str) -> str:
+    return "installed" if word == "in sync" else word

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 
 from controller.history.drift import in_words
 from controller.history.moments import event_at, stamp
@@ -91,7 +91,7 @@ class Course:
         """The last start that found it installed, or a later `turn` for the better."""
         for start in islice(self._starts(0, before), 1):
             assert isinstance(start.event, Started)
-            if turn and turn.seq > start.seq and start.event.status.installed.count(self._plugin):
+            if turn and turn.seq > start.seq and self._plugin in start.event.status.installed:
                 return turn
             if self._plugin in start.event.status.installed:
                 return start
@@ -125,7 +125,7 @@ class Course:
         wrong_now = not ends or onsets[-1].seq > ends[0]
         bounds = [self._state.seq, *ends] if wrong_now else ends
         streak = 0
-        for later, earlier in zip(bounds, bounds[1:], strict=False):
+        for later, earlier in pairwise(bounds):
             if not any(earlier < onset.seq <= later for onset in onsets):
                 break
             streak += 1

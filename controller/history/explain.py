@@ -10,10 +10,10 @@ from controller.flag import is_enabled
 from controller.history import provenance
 from controller.history.drift import present
 from controller.history.episodes import Course
-from controller.history.moments import event_at, stamp
-from controller.history.standing import Standing, Word, command, flag_off, standings
+from controller.history.moments import event_at, revision_at, stamp
+from controller.history.standing import Standing, Word, command, fewest, flag_off, release, standings
 from store.bundle import Bundle, Skipped
-from store.events import ExperimentSet, Installed
+from store.events import ExperimentSet, Installed, Provisioned
 from store.log import EVERYTHING
 from store.store import Store
 from store.text import printable, some_of
@@ -121,7 +121,7 @@ class _Explainer:
         for harness in self._harnesses:
             told.lines += (f"{harness}: {line}." for line in self._course(harness, name, row.get(harness)))
         told.lines += (f"Now, in {', '.join(where)}: {reason}." for reason, where in reasons.items())
-        told.fixes += _fewest([standing.fix for standing in row.values() if standing.fix])
+        told.fixes += fewest([standing.fix for standing in row.values() if standing.fix])
         if bundle:
             told.lines += (f"Its {_label(skip)} is skipped: {skip.reason}." for skip in bundle.skipped)
             told.lines += (
@@ -223,7 +223,7 @@ class _Explainer:
                 told = Explanation(kind, name, old.name, "dropped", summary)
                 if old.name in self._bundles:
                     when = provenance.revised(event_at(self._store, seq))
-                    told.lines.append(f"It was last in version {provenance.release(old)} of its plugin.")
+                    told.lines.append(f"It was last in version {release(old)} of its plugin.")
                     told.lines.append(f"That was replaced {when}.")
                     told.lines += (
                         f"{skip.reason}." for skip in self._bundles[old.name].skipped if not skip.name
@@ -238,7 +238,7 @@ class _Explainer:
                 yield told
 
     def _offer_return(self, told: Explanation, seq: int) -> None:
-        if revision := provenance.revision_at(self._store, self.state.name, seq - 1):
+        if revision := revision_at(self._store, self.state.name, seq - 1):
             told.lines.append(f"If that was a mistake, revision {revision.revision} is the last that had it.")
             told.fixes.append(f"{command(self.state, 'rollback')} --to r{revision.revision}")
 
@@ -296,7 +296,7 @@ class _Explainer:
         return told
 
     def _staged_while_off(self) -> bool:
-        logged = self._store.log.last(self.state.name, provenance.Provisioned, self._until)
+        logged = self._store.log.last(self.state.name, Provisioned, self._until)
         return logged is not None and not is_enabled(self._store, self.state, logged.seq)
 
     def _flag_change(self) -> list[str]:
@@ -337,9 +337,3 @@ def _across(row: dict[str, Standing]) -> str:
     return "; ".join(
         f"{words.get(word, word)} in {', '.join(where)}" for word, where in groups.items() if where
     )
-
-
-def _fewest(fixes: list[str]) -> list[str]:
-    """A repair is also a start."""
-    covered = {fix.replace("plugkeep repair", "plugkeep start") for fix in fixes if "plugkeep repair" in fix}
-    return [fix for fix in fixes if fix not in covered]

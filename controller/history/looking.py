@@ -8,6 +8,7 @@ from controller.flag import is_enabled
 from store.bundle import Bundle
 from store.errors import PlugkeepError
 from store.events import Provisioned, TemplatesObserved
+from store.settings import Settings
 from store.stage import Stage
 from store.state import AgentState
 from store.store import Store
@@ -16,9 +17,9 @@ if TYPE_CHECKING:
     from controller.bundles.templates import Chain
 
 
-def is_here(state: AgentState) -> bool:
-    """Whether its paths are ours to look at."""
-    return state.managed and not (state.settings and state.settings.imported)
+def is_here(settings: Settings | None) -> bool:
+    """Whether an agent's paths are ours to look at. A forgotten one has no settings."""
+    return settings is not None and not settings.imported
 
 
 class Templates:

@@ -23,7 +23,7 @@ def events_since(
     owners = None if agents is None else {*agents, *(map(log.machine_of, agents))}
     head = log.head()
     if since.revision is not None:
-        since = Moment(seq=min(since.until(store, agent) for agent in agents or [None]))  # type: ignore[list-item]
+        since = Moment(seq=since.until(store, agents[0] if agents and len(agents) == 1 else None))
     if owners is None and since.time is None:
         yield from log.read(after=since.until(store), until=head)
     else:

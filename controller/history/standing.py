@@ -1,5 +1,6 @@
 """Each plugin's state in one word, with the reason and the command that mends it. No disk access."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from controller.history.drift import Fault, faults_in, in_words, present
@@ -54,9 +55,19 @@ def flag_off(state: AgentState, *verbs: str) -> Standing:
     )
 
 
+def fewest(fixes: Iterable[str]) -> list[str]:
+    """One agent's commands, less a plain start where another of them starts it anyway."""
+    unique = list(dict.fromkeys(fixes))
+    return [fix for fix in unique if not fix.startswith("plugkeep start")] or unique
+
+
 def release(copy: Bundle | Installation) -> str:
+    return release_of(copy.version, copy.digest)
+
+
+def release_of(version: str, digest: str) -> str:
     """Versions need not differ when content does, so the digest goes with them."""
-    return f"{copy.version or 'unversioned'} ({copy.digest[:19]})"
+    return f"{version or 'unversioned'} ({digest[:19]})"
 
 
 def _in_harness(state: AgentState, harness: str, enabled: bool) -> dict[str, Standing]:

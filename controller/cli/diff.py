@@ -1,0 +1,67 @@
+"""`plugkeep diff`."""
+
+import json
+from typing import Any
+
+import click
+
+from controller.agents import Selection
+from controller.cli import options as shared
+from controller.cli import when
+from controller.cli.output import print_json, say
+from controller.history import diff as diffing
+from controller.history.moments import NOW, Moment
+from controller.history.standing import release_of
+
+_LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command(epilog=when.HELP)
+@click.argument("agent")
+@when.when_option("--from", "since", required=True, help="The earlier moment.")
+@when.when_option("--to", help="The later moment; now, if left out.")
+@shared.json_option
+def diff(agent: str, since: Moment, to: Moment | None, as_json: bool) -> None:
+    """Show what changed for an agent between two moments.
+
+    Settings, plugins, skills, servers and drift come first, then a text diff of the staged files.
+
+    \b
+    Examples:
+      plugkeep diff web-1 --from "1d ago"
+      plugkeep diff web-1 --from r3 --to r4
+    """
+    store = shared.open_store()
+    Selection([agent]).for_report(store)
+    changes = diffing.diff(store, agent, since.until(store, agent), (to or NOW).until(store, agent))
+    if as_json:
+        print_json(changes)
+        return
+    say(f"{agent}, from event {changes['from']} to event {changes['to']}", bold=True)
+    for line in _summary(changes) or ["nothing changed"]:
+        say(f"  {line}")
+    for file in (file for plugin in changes["plugins"] for file in plugin["files"] if file["diff"]):
+        say()
+        for line in file["diff"].split("\n"):
+            say(line.expandtabs(4), fg=_LINE_COLOURS.get(line[:1]))
+
+
+def _summary(changes: dict[str, Any]) -> list[str]:
+    lines = [f"{each['name']}: {_text(each['from'])} -> {_text(each['to'])}" for each in changes["settings"]]
+    for plugin in changes["plugins"]:
+        releases = " -> ".join(release_of(**each) for each in (plugin["from"], plugin["to"]) if each)
+        lines.append(f"plugin {plugin['name']} {plugin['change']}: {releases}")
+        for kind in ("skill", "server"):
+            lines += (f"  {kind} {name} {change}" for name, change in plugin[f"{kind}s"].items())
+        lines += (f"  file {file['path']} {file['change']}" for file in plugin["files"])
+    lines += (
+        f"{each['plugin']} in {each['harness']}: {_text(each['from'])} -> {_text(each['to'])}"
+        for each in changes["states"]
+    )
+    for how, rows in changes["drift"].items():
+        lines += (f"drift {how}: {' '.join(filter(None, list(row.values())[1:]))}" for row in rows)
+    return lines
+
+
+def _text(value: Any) -> str:
+    return "none" if value is None else value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,84 @@
+"""`plugkeep drift`."""
+
+import click
+
+from controller.agents import Selection
+from controller.cli import options as shared
+from controller.cli.output import count, print_json, say, table, warn
+from controller.flag import is_enabled
+from controller.history.drift import Drift, drift_of
+from controller.history.looking import Templates, is_here
+from controller.history.standing import command, fewest, standings
+from controller.starting import observe
+from store.state import AgentState
+from store.store import HomeBusy
+
+FILES_SHOWN = 5  # of one kind, in one plugin
+
+
+@click.command()
+@shared.agents_argument
+@shared.json_option
+def drift(selection: Selection, as_json: bool) -> None:
+    """Find where agents differ from what they should have.
+
+    Looks at each home and template, changes neither, and logs what it sees. Exits 1 if there is drift.
+
+    \b
+    Examples:
+      plugkeep drift
+      plugkeep drift --using web --json
+    """
+    store, host = shared.open_store(), shared.this_host()
+    agents, templates = selection.for_report(store), Templates(store)
+    rows: list[Drift] = []
+    fixes: list[str] = []
+    unseen = 0
+    for done, agent in enumerate(agents):
+        host.progress("looking", done, len(agents))
+        settings = store.settings(agent)
+        if is_here(settings):
+            try:
+                warn(templates.observe(observe(store, agent, host)))
+            except HomeBusy as busy:
+                warn([f"{agent} was not looked at: {busy}"])
+                unseen += 1
+        else:
+            warn([f"{agent} was {'imported' if settings else 'forgotten'}, so it is as the log last saw it"])
+        state = store.agent(agent)
+        enabled = is_enabled(store, state)
+        if found := drift_of(state, enabled):
+            rows += found
+            fixes += _fixes(state, enabled, found) if is_here(settings) else ()
+            if enabled and state.templates_observed and state.templates_observed.invalid:
+                warn([state.templates_observed.invalid])
+    if as_json:
+        print_json([row.as_json() for row in rows])
+    elif rows:
+        table(Drift._fields, _abridged(rows), indent="")
+        for fix in fixes:
+            say(f"fix: {fix}")
+    else:
+        say(f"no drift in {count(len(agents) - unseen, 'agent')}")
+    if rows or unseen:
+        raise click.exceptions.Exit(1)
+
+
+def _fixes(state: AgentState, enabled: bool, rows: list[Drift]) -> list[str]:
+    if not enabled:
+        return [command(state, "start")]
+    plugins = standings(state, enabled)
+    fixes = [plugins[row.plugin][row.harness].fix for row in rows if row.plugin and row.harness]
+    if any(row.kind == "template-changed" for row in rows):
+        fixes.append(command(state, "provision", "start"))
+    return fewest(filter(None, fixes))
+
+
+def _abridged(rows: list[Drift]) -> list[tuple[str, ...]]:
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for *head, path in rows:
+        groups.setdefault(tuple(cell or "-" for cell in head), []).append(path or "-")
+    for paths in groups.values():
+        if len(paths) > FILES_SHOWN + 1:
+            paths[FILES_SHOWN:] = [f"and {len(paths) - FILES_SHOWN} more"]
+    return [(*head, path) for head, paths in groups.items() for path in paths]
