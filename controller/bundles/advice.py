@@ -22,7 +22,7 @@ def advice(server: Server, tree: Tree) -> Iterator[str]:
         yield from _launch_advice(server, tree)
     field, values = ("env", server.env) if isinstance(server, StdioServer) else ("headers", server.headers)
     for name, value in values.items():
-        if _looks_secret(name, value):
+        if looks_secret(name, value):
             yield (
                 f'{quoted(name)} in "{field}" looks like a secret; '
                 "remove it, since mcp.json is copied as it is into the store and every agent's home"
@@ -42,7 +42,7 @@ def _launch_advice(server: StdioServer, tree: Tree) -> Iterator[str]:
             yield f'"cwd" {quoted(server.cwd)} is not a directory in the plugin, so it cannot start'
 
 
-def _looks_secret(name: str, value: str) -> bool:
+def looks_secret(name: str, value: str) -> bool:
     if len(value) < 8:
         return False
     if re.search(_SECRET_VALUE, value):

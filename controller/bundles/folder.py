@@ -86,17 +86,17 @@ class Folder:
         for name, status in found:
             path = f"{folder}/{name}" if folder else name
             if len(survey) == MAX_ENTRIES:
-                raise _past_limit(f"{MAX_ENTRIES} files")
+                raise past_limit(f"{MAX_ENTRIES} files")
             if stat.S_ISDIR(status.st_mode):
                 if depth == MAX_DEPTH:
-                    raise _past_limit(f"a directory depth of {MAX_DEPTH}")
+                    raise past_limit(f"a directory depth of {MAX_DEPTH}")
                 survey.directories.append(path)
-                self._visit(path, depth + 1, survey, ())
+                self._visit(path, depth + 1, survey, ignore)
             elif stat.S_ISREG(status.st_mode):
                 survey.sizes[path] = status.st_size
                 survey.total_bytes += status.st_size
                 if survey.total_bytes > MAX_BYTES:
-                    raise _past_limit(f"{MAX_BYTES >> 20} MiB")
+                    raise past_limit(f"{MAX_BYTES >> 20} MiB")
                 if status.st_mode & 0o111:
                     survey.executables.add(path)
             else:
@@ -142,7 +142,7 @@ def _descend(start: int, path: str) -> int:
     return current
 
 
-def _past_limit(limit: str) -> Invalid:
+def past_limit(limit: str) -> Invalid:
     return Invalid(f"bundle exceeds {limit}; move out what it does not need, such as .git or node_modules")
 
 

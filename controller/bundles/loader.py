@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
+from controller.bundles.claude_files import CLAUDE_MANIFEST, RECEIPT, drop_generated
 from controller.bundles.draft import Draft
 from controller.bundles.folder import MAX_DOCUMENT, Folder, Survey
 from controller.bundles.manifest import MANIFEST, Manifest, read_manifest
@@ -17,13 +18,18 @@ from store.tree import DIRECTORY, Node, Tree
 
 
 def load_bundle(folder: Path, stage: Stage, origin: Origin, *, ignore: Collection[str] = ()) -> Bundle:
-    """`ignore` holds top-level names to leave out. Raises `Rejected` if the plugin cannot be loaded."""
+    """`ignore` holds names to leave out, at any depth. Raises `Rejected` if the plugin cannot be loaded."""
     try:
         opened = Folder(folder)
     except OSError as error:
         raise Rejected(f"cannot open the folder: {error.strerror}", path=origin.path) from None
     with opened:
         return stage_bundle(opened, read_manifest(opened, origin.path), stage, origin, ignore)
+
+
+def load_working_copy(folder: Path, stage: Stage, origin: Origin) -> Bundle:
+    """A bundle that may be a git checkout, without its history and remotes."""
+    return load_bundle(folder, stage, origin, ignore={".git"})
 
 
 def stage_bundle(
@@ -43,6 +49,7 @@ def stage_bundle(
     draft.strip_bom(MANIFEST)
     skills = load_skills(draft)
     servers = load_servers(draft)
+    drop_generated(draft)
     digest = stage.add_tree(tree)
     return Bundle(
         name=manifest.name,
@@ -70,7 +77,7 @@ def _stage_files(folder: Folder, survey: Survey, manifest: Manifest, stage: Stag
     for path, size in survey.sizes.items():
         if path == MANIFEST:
             sha = stage.add_bytes(manifest.data)
-        elif size <= MAX_DOCUMENT and (path == MCP or SKILL_FILE.fullmatch(path)):
+        elif size <= MAX_DOCUMENT and (path in (MCP, CLAUDE_MANIFEST, RECEIPT) or SKILL_FILE.fullmatch(path)):
             sha = stage.add_bytes(b"".join(folder.chunks(path, size)))
         else:
             sha = stage.add_stream(folder.chunks(path, size))

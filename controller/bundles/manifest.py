@@ -66,6 +66,11 @@ def read_manifest(folder: Folder, path: str) -> Manifest:
     return Manifest(name, metadata.version, metadata.description, warnings, data)
 
 
+def claims_format(data: bytes) -> bool:
+    """Whether a plugin.json is meant as this format's, valid or not. Other tools use the name too."""
+    return b"agent-plugins.org" in data
+
+
 def unsupported_version(found: str, schema: str) -> str:
     fix = f'set "$schema" to "{schema}"'
     return f"unsupported Agent Plugins version {quoted(found)}; Scion supports 1.0.0; {fix}"

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from controller.bundles.draft import Draft
 from controller.bundles.front_matter import SKILL, read_front_matter
 from controller.bundles.problems import Invalid, quoted
-from store.bundle import Skill
+from store.bundle import Bundle, Skill, Skipped
 from store.text import printable, some_of
+
+if TYPE_CHECKING:
+    from reconcilers.draft import Staged
 
 SKILL_FILE = re.compile(r"skills/([^/]+)/SKILL\.md")
 
@@ -43,6 +46,16 @@ def load_skills(draft: Draft) -> tuple[Skill, ...]:
     return tuple(skills)
 
 
+def unloaded_skills(bundle: Bundle, staged: "Staged", harness: str) -> Iterator[Skipped]:
+    """The skills that are installed, but that this harness is known to pass over."""
+    tree = staged.tree(bundle.clean)
+    for skill in bundle.skills:
+        fields, _, _ = read_front_matter(staged.read(tree[f"skills/{skill.name}/{SKILL}"].sha256))
+        for objector, objection in _objections(fields):
+            if objector == harness:
+                yield Skipped(kind="skill", name=skill.name, reason=f"{harness} {objection}")
+
+
 def _report_unusable(draft: Draft) -> None:
     fix = "links are never followed, so put a copy in the bundle"
     if "skills" in draft.survey.sizes:
@@ -68,15 +81,19 @@ def _load_skill(draft: Draft, name: str) -> tuple[Skill, list[str]]:
     if fields["name"] != name:
         raise Invalid(f"{SKILL}: name {quoted(fields['name'])} is not its folder's; make the two the same")
 
-    if len(fields["description"].strip()) > _MAX_DESCRIPTION:
-        fault = f"copilot does not load a description of over {_MAX_DESCRIPTION} characters; shorten it"
-        draft.findings.warn(f"skill {quoted(name)}: {fault}")
-    if not isinstance(fields.get("metadata"), dict | None):
-        draft.findings.warn(f'skill {quoted(name)}: codex does not load it unless "metadata" is a mapping')
+    for harness, objection in _objections(fields):
+        draft.findings.warn(f"skill {quoted(name)}: {harness} {objection}")
     if (installed := text.encode()) != data:
         draft.rewrite(path, installed)
     odd = ["a value that needed quotes"] if requoted else []
     return Skill(name=name, size=len(installed)), [*odd, *_oddities(fields)]
+
+
+def _objections(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if len(fields["description"].strip()) > _MAX_DESCRIPTION:
+        yield "copilot", f"does not load a description of over {_MAX_DESCRIPTION} characters; shorten it"
+    if not isinstance(fields.get("metadata"), dict | None):
+        yield "codex", 'does not load it unless "metadata" is a mapping'
 
 
 def _oddities(fields: dict[str, Any]) -> Iterator[str]:

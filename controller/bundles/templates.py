@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from controller.bundles.folder import Folder
 from controller.bundles.loader import loggable, stage_bundle
-from controller.bundles.manifest import Manifest, read_manifest
+from controller.bundles.manifest import MANIFEST, Manifest, read_manifest
+from controller.bundles.mcp import MCP
 from controller.bundles.problems import Invalid, Rejected, quoted
-from controller.bundles.template_config import Entry, read_declarations
+from controller.bundles.template_config import CONFIG_NAMES, Entry, read_declarations
 from store.bundle import Bundle, Origin, Skipped
 from store.errors import PlugkeepError
 from store.stage import Stage
@@ -54,6 +55,11 @@ def load_chain(templates: Sequence[Path], stage: Stage) -> Chain:
                 bundle.model_copy(update={"replaces": winner.replaces, "skills_dir_conflict": conflict})
             )
     return Chain(tuple(bundles), tuple(resolution.skipped), tuple(resolution.warnings), resolution.declared)
+
+
+def folder_of(path: Path) -> Path:
+    """The bundle or template that a path stands for: editors and commit hooks pass the file that changed."""
+    return path.parent if path.name in (MANIFEST, MCP, *CONFIG_NAMES) and os.path.isfile(path) else path
 
 
 class _Resolution:

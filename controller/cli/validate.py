@@ -1,22 +1,24 @@
 """`plugkeep validate`: check bundles and templates, and stage nothing."""
 
-import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from controller.bundles.loader import load_bundle
-from controller.bundles.manifest import MANIFEST
-from controller.bundles.mcp import MCP
-from controller.bundles.template_config import CONFIG_NAMES, find_config
-from controller.bundles.templates import load_chain
-from controller.cli.output import count, print_json, warn
+from controller.bundles.template_config import find_config
+from controller.bundles.templates import folder_of, load_chain
+from controller.cli.options import harness_option
+from controller.cli.output import count, print_json, say, warn
 from store.bundle import Bundle, Origin, Skipped
 from store.errors import PlugkeepError
 from store.stage import Stage
 from store.text import printable
+
+if TYPE_CHECKING:
+    from controller.authoring.forecast import Forecast
 
 
 @dataclass
@@ -27,32 +29,37 @@ class Verdict:
     bundles: tuple[Bundle, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     warnings: list[str] = field(default_factory=list)
+    forecasts: "list[Forecast]" = field(default_factory=list)
 
     def passes(self, strict: bool) -> bool:
-        return self.error is None and not (strict and self.warnings)
+        doubtful = self.warnings or any(each.dropped or each.warnings for each in self.forecasts)
+        return self.error is None and not (strict and doubtful)
 
 
 @click.command()
 @click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
 )
-@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@harness_option
+@click.option("--strict", is_flag=True, help="Fail on warnings too, and on what a --harness drops.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-def validate(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
+def validate(paths: tuple[Path, ...], harnesses: tuple[str, ...], strict: bool, as_json: bool) -> None:
     """Check bundles or templates.
 
     A folder with a scion-agent.yaml is a template, and any other is a bundle. Exits 1 if one
-    would be rejected. A skill or server that would be skipped is a warning.
+    would be rejected. A skill or server that would be skipped is a warning. --harness also says
+    what each of those harnesses would drop or rename.
 
     \b
     Examples:
       plugkeep validate ./my-plugin
       plugkeep validate --strict plugins/*
+      plugkeep validate --harness codex,gemini-cli ./my-plugin
       plugkeep validate --json ./my-template
     """
     verdicts = []
     for path in paths:
-        verdicts.append(verdict := _judge(path))
+        verdicts.append(verdict := _judge(path, harnesses))
         warn(verdict.warnings)
         if not as_json:
             _print(verdict, strict)
@@ -62,20 +69,23 @@ def validate(paths: tuple[Path, ...], strict: bool, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _judge(path: Path) -> Verdict:
-    # Editors and commit hooks pass the file that changed.
-    folder = path.parent if path.name in (MANIFEST, MCP, *CONFIG_NAMES) and os.path.isfile(path) else path
+def _judge(path: Path, harnesses: Sequence[str]) -> Verdict:
+    folder, stage = folder_of(path), Stage()
     verdict = Verdict(printable(str(path)), "template" if find_config(folder) else "bundle")
     try:
         if verdict.kind == "template":
-            chain = load_chain([folder], Stage())
+            chain = load_chain([folder], stage)
             verdict.bundles, verdict.skipped = chain.bundles, chain.skipped
             verdict.warnings += chain.warnings
         else:
-            verdict.bundles = (load_bundle(folder, Stage(), Origin(path=str(folder))),)
+            verdict.bundles = (load_bundle(folder, stage, Origin(path=str(folder))),)
     except PlugkeepError as error:
         verdict.error = str(error)
     verdict.warnings += (warning for bundle in verdict.bundles for warning in bundle.warnings)
+    for harness in harnesses:
+        from controller.authoring.forecast import forecast
+
+        verdict.forecasts += forecast(harness, verdict.bundles, stage)
     return verdict
 
 
@@ -86,10 +96,19 @@ def _print(verdict: Verdict, strict: bool) -> None:
         click.echo(f"{label} {verdict.path}: {verdict.error}")
     elif verdict.kind == "bundle":
         click.echo(f"{label} {verdict.path}: {_summary(verdict.bundles[0])}{warnings}")
+        _print_forecasts(verdict, verdict.bundles[0], indent=7)
     else:
         click.echo(f"{label} {verdict.path}: template with {count(len(verdict.bundles), 'plugin')}{warnings}")
         for bundle in verdict.bundles:
             click.echo(f"       {_summary(bundle)}")
+            _print_forecasts(verdict, bundle, indent=9)
+
+
+def _print_forecasts(verdict: Verdict, bundle: Bundle, indent: int) -> None:
+    for forecast in verdict.forecasts:
+        if forecast.plugin == bundle.name:
+            for line in list(forecast.lines()) or ["takes it as it is"]:
+                say(f"{' ' * indent}{forecast.harness}: {line}")
 
 
 def _summary(bundle: Bundle) -> str:
@@ -110,5 +129,9 @@ def _as_json(verdict: Verdict, strict: bool) -> dict[str, Any]:
             bundle.model_dump(include={"name", "version", "description", "digest", "skipped"})
             | {"skills": [skill.name for skill in bundle.skills], "servers": list(bundle.servers)}
             for bundle in verdict.bundles
+        ],
+        "harnesses": [
+            asdict(forecast) | {"dropped": [each.model_dump() for each in forecast.dropped]}
+            for forecast in verdict.forecasts
         ],
     }

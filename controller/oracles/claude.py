@@ -72,7 +72,7 @@ def _server(server: Any) -> Server:
     connected = server["status"] == "connected"
     if named := re.fullmatch(r"plugin:([^:]+):(.+)", server["name"]):
         return Server(named[2], named[1], connected)
-    return Server(server["name"], None, connected)
+    return Server(server["name"], None, connected, standalone=True)
 
 
 def _request(session: Child, subtype: str) -> Any:

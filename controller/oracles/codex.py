@@ -33,9 +33,11 @@ def _skill(skill: Any) -> Skill:
 
 def _server(server: Any, connected: set[str] | None) -> Server:
     root = (server["transport"].get("env") or {}).get("PLUGIN_ROOT")  # .../<plugin>/<version>
-    name = server["name"]
     return Server(
-        name, Path(root).parent.name if root else None, None if connected is None else name in connected
+        name=server["name"],
+        plugin=Path(root).parent.name if root else None,
+        connected=None if connected is None else server["name"] in connected,
+        standalone=not root and server["transport"]["type"] == "stdio",
     )
 
 

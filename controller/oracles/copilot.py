@@ -23,7 +23,7 @@ def ask(copilot: Program, start_servers: bool) -> Loaded:
             if skill["enabled"]
         ]
         servers = [
-            Server(name, server.get("sourcePlugin"))
+            Server(name, server.get("sourcePlugin"), standalone=not server.get("sourcePlugin"))
             for name, server in copilot.json("mcp", "list", "--json")["mcpServers"].items()
             if server.get("enabled", True)
         ]

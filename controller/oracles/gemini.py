@@ -1,5 +1,6 @@
 """gemini-cli: it starts servers in a trusted folder, even to list skills, and in no other."""
 
+import re
 from pathlib import Path
 
 from controller.oracles.loaded import Loaded, Server, Skill
@@ -26,11 +27,13 @@ def ask(gemini: Program, start_servers: bool) -> Loaded:
     found = rows(_SERVER, listing.stdout + listing.stderr, if_none="No MCP servers configured")
     if not start_servers:
         caveat = "unless they are started, gemini does not tell which servers are disabled"
-        return Loaded(skills, [Server(row["name"], row["plugin"]) for row in found], caveat=caveat)
+        return Loaded(skills, [_server(row, None) for row in found], caveat=caveat)
     enabled = [row for row in found if row["state"] not in ("Disabled", "Blocked")]
-    return Loaded(
-        skills, [Server(row["name"], row["plugin"], row["state"] == "Connected") for row in enabled]
-    )
+    return Loaded(skills, [_server(row, row["state"] == "Connected") for row in enabled])
+
+
+def _server(row: re.Match[str], connected: bool | None) -> Server:
+    return Server(row["name"], row["plugin"], connected, standalone=not row["plugin"])
 
 
 def _extension(skill: Path) -> str | None:

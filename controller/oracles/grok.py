@@ -13,7 +13,11 @@ def ask(grok: Program, start_servers: bool) -> Loaded:
     report = grok.json("inspect", "--json")
     skills = [_skill(skill) for skill in report["skills"] if not skill.get("disabled")]
     servers = [
-        Server(server["name"], server["source"].get("plugin_name"))
+        Server(
+            server["name"],
+            server["source"].get("plugin_name"),
+            standalone="plugin_name" not in server["source"],
+        )
         for server in report["mcpServers"]
         if not server.get("disabled")
     ]

@@ -1,6 +1,6 @@
 """A harness's answer. What it calls disabled is left out; its own and the user's items are included."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -20,6 +20,8 @@ class Server:
     name: str  # as configured, without any prefix that the harness adds
     plugin: str | None = None
     connected: bool | None = None  # None: it was not started
+    # Known to be no plugin's. Where it is False and `plugin` is None, the harness does not tell.
+    standalone: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

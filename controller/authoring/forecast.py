@@ -1,0 +1,62 @@
+"""What a harness would make of bundles, from its description alone: no home is looked at and no CLI is run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from controller.bundles.skills import unloaded_skills
+from reconcilers.blueprint import Blueprints
+from reconcilers.harnesses import harness
+from reconcilers.site import Site
+from store.bundle import Bundle, Skipped
+from store.settings import Settings
+from store.stage import Stage
+
+
+@dataclass(frozen=True)
+class Renamed:
+    kind: str
+    name: str
+    installed_as: str
+
+
+@dataclass(frozen=True)
+class Forecast:
+    harness: str
+    plugin: str
+    dropped: list[Skipped]
+    renamed: list[Renamed]
+    warnings: list[str]  # all else that an install would say
+
+    def lines(self) -> Iterator[str]:
+        yield from (f"drops {each.kind} {each.name}: {each.reason}" for each in self.dropped)
+        yield from (f"renames {each.kind} {each.name} to {each.installed_as}" for each in self.renamed)
+        yield from self.warnings
+
+
+def blueprints_for(name: str, bundles: Sequence[Bundle], stage: Stage) -> Blueprints:
+    """For an imagined home, and the harness's newest version."""
+    return Blueprints(
+        harness(name), Site(Settings(home="/home/agent", harnesses=(name,))), bundles, stage, None
+    )
+
+
+def forecast(name: str, bundles: Sequence[Bundle], stage: Stage) -> Iterator[Forecast]:
+    blueprints = blueprints_for(name, bundles, stage)
+    for bundle in bundles:
+        blueprint = blueprints.draw(bundle.name, stage.add_tree)
+        installation = blueprint.installation
+        dropped = [*installation.skipped, *unloaded_skills(bundle, stage, name)]
+        if refusal := blueprint.layout.refusal:
+            dropped = [Skipped(kind="plugin", name=bundle.name, reason=refusal)]
+        renamed = [
+            Renamed(kind, written, installed)
+            for kind, names in (("skill", installation.skills), ("server", installation.servers))
+            for written, installed in names.items()
+            if written != installed
+        ]
+        warnings = [
+            warning.removeprefix(f"agent plugin {bundle.name}: ")
+            for warning in blueprint.warnings
+            if not any(warning.endswith(each.reason) for each in dropped)
+        ]
+        yield Forecast(name, bundle.name, dropped, renamed, warnings)

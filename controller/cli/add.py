@@ -1,0 +1,63 @@
+"""`plugkeep add`."""
+
+import click
+
+from controller.cli import options as shared
+from controller.cli.adding import finish, reviewer, yes_option
+from controller.configuring import Options
+from controller.sources.additions import Additions
+from controller.sources.reading import Source
+from controller.sources.variables import variable_names
+from controller.starting import Start
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--ref", metavar="REF", help="A branch, tag or commit. By default, the repository's own default."
+)
+@click.option("--path", metavar="DIR", help="The bundle's folder inside the source.")
+@click.option(
+    "--pass-env",
+    multiple=True,
+    metavar="NAME",
+    help="A variable for its stdio servers. Only the name is stored.",
+)
+@yes_option
+@shared.agent_option
+@shared.settings_options
+@shared.budget_option
+@shared.dry_run_option
+@shared.json_option
+def add(
+    source: str,
+    ref: str | None,
+    path: str | None,
+    pass_env: tuple[str, ...],
+    yes: bool,
+    agent: str,
+    options: Options,
+    budget: float,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Install one more plugin, from a folder or a git repository.
+
+    It stays exactly as it was read until `update`, and outlives changes of template. A new agent
+    gets your own home and the harnesses found on PATH. From git, you are first shown the commands
+    and URLs that it brings.
+
+    \b
+    Examples:
+      plugkeep add ./my-plugin
+      plugkeep add https://example.com/team/plugins.git --path plugins/notes --ref v2
+      plugkeep add ./search --pass-env SEARCH_API_KEY --agent sandbox
+    """
+    host = shared.this_host()
+    parsed = Source.parse(source, ref, path)
+    variables = variable_names(pass_env, host.env) if pass_env else None
+    additions = Additions(
+        shared.open_store("create", dry_run=dry_run), agent, options, host, new_allowed=True
+    )
+    additions.add(parsed, variables, reviewer(ask=not (yes or dry_run), as_json=as_json))
+    finish(additions, Start("add", budget), as_json=as_json)

@@ -1,0 +1,33 @@
+"""`plugkeep remove`."""
+
+import click
+
+from controller.cli import options as shared
+from controller.cli.adding import finish
+from controller.configuring import Options
+from controller.sources.additions import Additions
+from controller.starting import Start
+
+
+@click.command()
+@click.argument("name")
+@shared.agent_option
+@shared.settings_options
+@shared.budget_option
+@shared.dry_run_option
+@shared.json_option
+def remove(name: str, agent: str, options: Options, budget: float, dry_run: bool, as_json: bool) -> None:
+    """Uninstall a plugin that was added.
+
+    Its data stays. If a template has a plugin of the same name, that one comes back.
+
+    \b
+    Examples:
+      plugkeep remove notes
+      plugkeep remove notes --agent sandbox --dry-run
+    """
+    additions = Additions(
+        shared.open_store(dry_run=dry_run), agent, options, shared.this_host(), new_allowed=False
+    )
+    additions.remove(name)
+    finish(additions, Start("remove", budget), as_json=as_json)

@@ -1,0 +1,45 @@
+"""`plugkeep update`."""
+
+import click
+
+from controller.cli import options as shared
+from controller.cli.adding import finish, reviewer, yes_option
+from controller.configuring import Options
+from controller.sources.additions import Additions
+from controller.starting import Start
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--ref", metavar="REF", help="Follow this branch, tag or commit from now on.")
+@yes_option
+@shared.agent_option
+@shared.settings_options
+@shared.budget_option
+@shared.dry_run_option
+@shared.json_option
+def update(
+    name: str | None,
+    ref: str | None,
+    yes: bool,
+    agent: str,
+    options: Options,
+    budget: float,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Read added plugins' sources again, and install what changed.
+
+    Without NAME, every added plugin. One whose source cannot be read stays as it is.
+
+    \b
+    Examples:
+      plugkeep update
+      plugkeep update notes --dry-run       only show what changed
+      plugkeep update notes --ref v3 --yes
+    """
+    additions = Additions(
+        shared.open_store(dry_run=dry_run), agent, options, shared.this_host(), new_allowed=False
+    )
+    additions.update(name, ref, reviewer(ask=not (yes or dry_run), as_json=as_json))
+    finish(additions, Start("update", budget), as_json=as_json)

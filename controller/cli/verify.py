@@ -1,0 +1,113 @@
+"""`plugkeep verify`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from controller.agents import Selection
+from controller.bundles.templates import folder_of
+from controller.cli import options as shared
+from controller.cli.output import count, print_json, say, table, warn
+from controller.environment import harnesses_on_path
+from controller.verification.checks import HarnessCheck, Verification, verify_agent, verify_folder
+from controller.verification.comparison import PluginCheck
+from store.errors import PlugkeepError
+
+
+@click.command()
+@shared.agents_argument
+@shared.harness_option
+@click.option("--servers", is_flag=True, help="Also start the MCP servers, and check that they connect.")
+@shared.json_option
+def verify(selection: Selection, harnesses: tuple[str, ...], servers: bool, as_json: bool) -> None:
+    """Ask the real harnesses which skills and servers they load.
+
+    Takes agents, or the folder of a bundle or template. It needs no sign-in and calls no model. Your
+    own home is asked as it is; anything else is installed afresh in a scratch home and asked there.
+    Exits 1 on a gap, or if a harness cannot be asked.
+
+    \b
+    Examples:
+      plugkeep verify local
+      plugkeep verify web-1 --servers
+      plugkeep verify ./my-plugin --harness codex,claude
+    """
+    results = []
+    for result in _verifications(selection, harnesses, servers):
+        results.append(result)
+        warn(result.warnings)
+        if not as_json:
+            _print(result)
+    ok = all(result.ok for result in results)
+    if as_json:
+        print_json({"ok": ok, "results": list(map(_as_json, results))})
+    if not ok:
+        raise click.exceptions.Exit(1)
+
+
+def _verifications(selection: Selection, harnesses: Sequence[str], servers: bool) -> Iterator[Verification]:
+    host = shared.this_host()
+    paths = [name for name in selection.names if "/" in name or name in (".", "..")]
+    if not paths or len(paths) < len(selection.names):  # folders alone never touch the user's store
+        store = shared.open_store()
+        known = store.log.agents()
+        paths += (name for name in selection.names if name not in known and os.path.exists(name))
+        if selection.names:
+            names = [name for name in selection.names if name not in paths]
+            agents = Selection(names).for_report(store) if names else []
+        else:
+            managed = store.managed()
+            agents = [name for name in selection.for_report(store) if not managed[name].imported]
+        if not agents and not paths:
+            raise PlugkeepError("there is no agent yet; name a bundle's folder, or `plugkeep add` one")
+        yield from (verify_agent(store, name, harnesses, host, servers=servers) for name in agents)
+    for path in dict.fromkeys(paths):
+        if not (chosen := harnesses or harnesses_on_path(host)):
+            raise PlugkeepError("no harness was found on PATH, so there is none to ask")
+        yield verify_folder(folder_of(Path(path)), chosen, host, servers=servers)
+
+
+def _print(result: Verification) -> None:
+    if not result.harnesses:
+        say(f"{result.name}: no plugins to verify")
+        return
+    where = f"asked in {result.home}" if result.home else "asked in a fresh scratch install of its bundles"
+    say(f"{result.name}: {where}", bold=True)
+    for check in result.harnesses:
+        say(f"{check.harness}: {_verdict(check)}", fg="green" if check.ok else "red")
+        if rows := [row for plugin in check.plugins for row in _rows(plugin)]:
+            table(("plugin", "part", "state", ""), rows)
+        if check.caveat:
+            say(f"  note: {check.caveat}", dim=True)
+
+
+def _verdict(check: HarnessCheck) -> str:
+    if check.error:
+        return f"could not be asked: {check.error}"
+    gaps = sum(plugin.gaps for plugin in check.plugins)
+    return count(gaps, "gap") if gaps else "ok"
+
+
+def _rows(plugin: PluginCheck) -> Iterator[tuple[str, str, str, str]]:
+    if plugin.problem:
+        yield plugin.name, "all", "missing", plugin.problem
+    elif not plugin.skills and not plugin.servers:
+        yield plugin.name, "-", "-", "it has no skill or server"
+    for kind, parts in (("skill", plugin.skills), ("server", plugin.servers)):
+        for part in parts:
+            alias = f"as {part.installed_as}" if part.installed_as not in (None, part.name) else ""
+            yield (
+                plugin.name,
+                f"{kind} {part.name}",
+                part.state,
+                "; ".join(filter(None, (alias, part.reason))),
+            )
+
+
+def _as_json(result: Verification) -> dict[str, Any]:
+    harnesses = [{"ok": check.ok, **asdict(check)} for check in result.harnesses]
+    return {"ok": result.ok, "scratch": result.home is None, **asdict(result), "harnesses": harnesses}

@@ -1,0 +1,115 @@
+"""The git program, run on a scratch repository within limits of time and size."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from controller.sources.address import PROTOCOLS
+from store.errors import PlugkeepError
+
+MAX_DOWNLOAD = 256 << 20
+MAX_OUTPUT = 128 << 20
+TIMEOUT = 300.0  # seconds for all the work on one repository
+
+# The user's own configuration counts, for proxies and credential helpers. These override it.
+_CONFIG = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "fetch.unpackLimit": "1",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+# Git's other variables could point it at the caller's repository, or trace a credential into a file.
+_CONNECTION_VARIABLES = ("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_", "GIT_CONFIG_", "GIT_EXEC_PATH")
+_VARIABLES = {
+    "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
+    "GIT_NO_LAZY_FETCH": "1",  # or a local source's own config could name a program to fetch with
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",  # the prompt would show a token that is given as the user name
+    "LC_ALL": "C",
+}
+
+
+class GitFailed(PlugkeepError):
+    """Git's own words, which may hold a credential."""
+
+
+class Git:
+    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
+        """Makes an empty bare repository in `folder`."""
+        program = shutil.which("git", path=env.get("PATH", os.defpath))
+        if not program:
+            raise PlugkeepError("git is not on PATH; install it, or add the plugin from a folder")
+        settings = [word for key, value in _CONFIG.items() for word in ("-c", f"{key}={value}")]
+        self._command = [os.path.abspath(program), f"--git-dir={folder}", *settings]
+        self._env = {
+            name: value
+            for name, value in env.items()
+            if not name.startswith("GIT_") or name.startswith(_CONNECTION_VARIABLES)
+        } | _VARIABLES
+        self._folder = folder
+        self._deadline = time.monotonic() + TIMEOUT
+        folder.mkdir()
+        self.run("init", "--quiet", "--bare", "--template=")
+
+    def run(self, *args: str, limit: int = MAX_OUTPUT) -> bytes:
+        with self.output(*args, limit=limit) as output:
+            return output.read()
+
+    @contextmanager
+    def output(self, *args: str, given: bytes = b"", limit: int = MAX_OUTPUT) -> Iterator[IO[bytes]]:
+        """What a command that was fed `given` printed, once it has succeeded."""
+        scratch = tempfile.TemporaryFile
+        with scratch() as stdin, scratch() as stdout, scratch() as stderr:
+            stdin.write(given)
+            stdin.seek(0)
+            # A session of its own has no terminal to prompt on, and can be ended with all its helpers.
+            with subprocess.Popen(
+                [*self._command, *args],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=self._folder,
+                env=self._env,
+                start_new_session=True,
+            ) as process:
+                try:
+                    self._watch(process, (stdout, stderr), limit)
+                except BaseException:
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.killpg(process.pid, signal.SIGKILL)
+                    raise
+            if process.returncode:
+                stderr.seek(0)
+                # Whole lines only: half of a credential would not be recognised.
+                raise GitFailed(b"".join(stderr.readlines(1 << 16)).decode(errors="replace"))
+            stdout.seek(0)
+            yield stdout
+
+    def _watch(self, process: "subprocess.Popen[bytes]", outputs: tuple[IO[bytes], ...], limit: int) -> None:
+        instead = "clone it yourself, and add the plugin's folder"
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.05)
+            if _size(self._folder) > MAX_DOWNLOAD:
+                raise PlugkeepError(f"the repository is larger than {MAX_DOWNLOAD >> 20} MiB; {instead}")
+            if any(os.fstat(output.fileno()).st_size > limit for output in outputs):
+                raise PlugkeepError(f"the repository has too many files; {instead}")
+            if time.monotonic() > self._deadline:
+                raise PlugkeepError(f"git did not finish within {TIMEOUT:g} s; {instead}")
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for above, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # git renames its files as it goes
+                total += os.lstat(f"{above}/{name}").st_size
+    return total

@@ -1,0 +1,168 @@
+"""One commit of a repository. Its files are read as objects, never checked out, so no filter or hook applies."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from controller.bundles.folder import MAX_DOCUMENT, past_limit
+from controller.bundles.manifest import MANIFEST, claims_format
+from controller.bundles.problems import quoted
+from controller.sources.address import Address
+from controller.sources.git import Git, GitFailed
+from store.errors import PlugkeepError, UsageError
+from store.text import printable
+from store.tree import MAX_BYTES, MAX_DEPTH, MAX_ENTRIES, parents
+
+MAX_LISTING = 32 << 20  # about 250,000 files
+
+_PIN = "refs/plugkeep/pin"
+_SUBMODULE, _LINK, _EXECUTABLE = "160000", "120000", "100755"
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_HINTS = {
+    r"Authentication failed|could not read (Username|Password)|error: 40[13]": (
+        "a credential in a URL is never stored and git cannot prompt here, so set up a git credential helper, "
+        "or `plugkeep add` the URL with the credential in it"
+    ),
+    r"Permission denied \(|Host key verification": "ssh cannot prompt here; connect once by hand, and use ssh-add",
+    r"/(tree|blob)/.*not found": "give the repository's own URL, with --ref and --path for the rest",
+}
+
+
+class _File(NamedTuple):
+    path: str
+    mode: str
+    object: str
+    size: int
+
+
+class Export(NamedTuple):
+    folder: Path
+    unfetched: list[str]  # submodules and Git LFS files
+
+
+class Repository:
+    def __init__(self, address: Address, ref: str | None, scratch: Path, env: Mapping[str, str]) -> None:
+        """Fetches `ref`, or the default branch, into the empty folder `scratch`."""
+        if ref is not None and (not ref or re.search(r"[ ~^:?*\[\\]", ref) or printable(ref) != ref):
+            raise UsageError(f"--ref {quoted(ref)} is not the name of a branch, tag or commit")
+        self._scratch = scratch
+        self._address = address
+        try:
+            self._git = Git(scratch / "objects.git", env)
+            self.commit = self._resolve(ref or "HEAD")
+        except GitFailed as failure:
+            raise self._explained(failure) from None
+
+    def bundles(self) -> list[str]:
+        """The folders that hold a bundle. One at the top is the only one: any others are its files."""
+        manifests = [
+            file
+            for file in self._files(".")
+            if file.path.rpartition("/")[2] == MANIFEST and file.mode != _SUBMODULE
+        ]
+        if any(file.path == MANIFEST for file in manifests):
+            return ["."]
+        manifests = [file for file in manifests if file.size <= MAX_DOCUMENT][:MAX_ENTRIES]
+        return [os.path.dirname(file.path) for file, data in self._read(manifests) if claims_format(data)]
+
+    def export(self, path: str) -> Export:
+        """Write the folder `path` into scratch, if it is within a bundle's limits."""
+        files = [file for file in self._files(path) if ".git" not in file.path.lower().split("/")]
+        _check_limits(files)
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        unfetched = [file.path for file in files if file.mode == _SUBMODULE]
+        for file, data in self._read([file for file in files if file.mode != _SUBMODULE]):
+            _write(folder, file, data)
+            if data.startswith(_LFS_POINTER):
+                unfetched.append(file.path)
+        return Export(folder, unfetched)
+
+    def _resolve(self, ref: str) -> str:
+        try:
+            self._fetch("--depth=1", refspecs=[f"+{ref}:{_PIN}"])
+            return self._commit(_PIN)
+        except GitFailed as failure:
+            # Only a whole history tells what an abbreviated commit is, and a static server offers no less.
+            if re.fullmatch(r"[0-9a-fA-F]{4,64}", ref):
+                self._fetch(refspecs=["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])
+                with suppress(GitFailed):
+                    return self._commit(ref)
+            elif "does not support shallow" in str(failure):
+                self._fetch(refspecs=[f"+{ref}:{_PIN}"])
+                return self._commit(_PIN)
+            elif "couldn't find remote ref" not in str(failure):
+                raise
+        missing = "default branch" if ref == "HEAD" else f"branch, tag or commit {quoted(ref)}"
+        raise PlugkeepError(f"{self._address.public} has no {missing}; name one with --ref")
+
+    def _fetch(self, *options: str, refspecs: Sequence[str]) -> None:
+        quiet = ("--quiet", "--no-tags", "--no-recurse-submodules")
+        self._git.run("fetch", *quiet, *options, "--", self._address.given, *refspecs)
+
+    def _commit(self, name: str) -> str:
+        return self._git.run("rev-parse", "--verify", f"{name}^{{commit}}").decode().strip()
+
+    def _files(self, path: str) -> Iterator[_File]:
+        tree = f"{self.commit}:{'' if path == '.' else path}"
+        try:
+            listing = self._git.run("ls-tree", "-r", "-l", "-z", tree, limit=MAX_LISTING)
+        except GitFailed:
+            raise PlugkeepError(
+                f"{self._address.public} has no folder {quoted(path)} at commit {self.commit[:12]}"
+            ) from None
+        for mode, name, size, inside in re.findall(
+            r"(\d+) \w+ (\w+) +(\d*)\S*\t([^\0]*)\0", os.fsdecode(listing)
+        ):
+            yield _File(inside, mode, name, int(size or 0))
+
+    def _read(self, files: Sequence[_File]) -> Iterator[tuple[_File, bytes]]:
+        names = "".join(f"{file.object}\n" for file in files).encode()
+        with self._git.output("cat-file", "--batch", given=names) as batch:
+            for file in files:
+                if batch.readline().split()[1:2] != [b"blob"]:
+                    raise PlugkeepError(f"the repository's {quoted(file.path)} is damaged")
+                yield file, batch.read(file.size)
+                batch.readline()
+
+    def _explained(self, failure: GitFailed) -> PlugkeepError:
+        said = " ".join(self._address.redact(str(failure)).replace("fatal: ", "").split())
+        hints = "".join(f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, str(failure)))
+        return PlugkeepError(f"cannot fetch {self._address.public}: {printable(said[:500])}{hints}")
+
+
+def _check_limits(files: Sequence[_File]) -> None:
+    if len(files) > MAX_ENTRIES:
+        raise past_limit(f"{MAX_ENTRIES} files")
+    if sum(file.size for file in files) > MAX_BYTES:
+        raise past_limit(f"{MAX_BYTES >> 20} MiB")
+    folders: set[str] = set()
+    for file in files:
+        *above, name = file.path.split("/")
+        if not {"", ".", ".."}.isdisjoint([*above, name]):
+            raise PlugkeepError(f"the repository has a file at {quoted(file.path)}, which no folder can hold")
+        if len(above) > MAX_DEPTH:
+            raise past_limit(f"a directory depth of {MAX_DEPTH}")
+        folders.update(parents(file.path))
+        if len(files) + len(folders) > MAX_ENTRIES:
+            raise past_limit(f"{MAX_ENTRIES} files")
+
+
+def _write(folder: Path, file: _File, data: bytes) -> None:
+    target = folder / file.path
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if file.mode == _LINK:
+            target.symlink_to(os.devnull)  # the loader only reports a link, so it need not lead anywhere
+            return
+        with open(target, "xb") as written:
+            written.write(data)
+        if file.mode == _EXECUTABLE:
+            target.chmod(0o755)
+    except OSError as error:
+        raise PlugkeepError(
+            f"the repository's {quoted(file.path)} cannot be written: {error.strerror}"
+        ) from None

@@ -1,0 +1,1 @@
+"""Asking the real harnesses whether they load what an agent should have."""

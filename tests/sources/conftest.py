@@ -1,0 +1,60 @@
+import subprocess
+
+import pytest
+
+from tests.support.real import probe_bundle
+
+
+class Repo:
+    def __init__(self, world):
+        self.folder = world.root / "repo"
+        self.url = self.folder.as_uri()
+        self._env = world.env
+        self.folder.mkdir()
+        self.git("init", "--initial-branch=main")
+
+    def git(self, *args, input=None):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        done = subprocess.run(
+            ["git", *identity, *args],
+            cwd=self.folder,
+            env=self._env,
+            input=input,
+            capture_output=True,
+            text=True,
+        )
+        assert not done.returncode, done.stderr
+        return done.stdout.strip()
+
+    def commit(self):
+        self.git("add", "--all")
+        self.git("commit", "--message=Change")
+        return self.git("rev-parse", "HEAD")
+
+    def publish(self, path=".", name="notes", **options):
+        probe_bundle(self.folder / path, name=name, **options)
+        return self.commit()
+
+
+@pytest.fixture
+def repo(world):
+    return Repo(world)
+
+
+@pytest.fixture
+def add(world):
+    def run(source, *args, **options):
+        return world.run("add", source, "--home", world.home, "--harness", "claude", *args, **options)
+
+    return run
+
+
+@pytest.fixture
+def added(world):
+    """The added plugins of the newest revision, by name."""
+
+    def read():
+        revisions = [event for event in world.events() if event["type"] == "provisioned"]
+        return {bundle["name"]: bundle for bundle in revisions[-1]["added"]} if revisions else {}
+
+    return read
