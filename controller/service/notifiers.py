@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -19,8 +19,8 @@ Listener = Callable[[str, str], None]
 
 
 class Notifier(Protocol):
-    def add(self, folder: str, root: str) -> None:
-        """Watch whichever folder now has this path, which is at or below `root`. Raises `OSError`."""
+    def add(self, folder: str) -> None:
+        """Watch whichever folder now has this path. Raises `OSError`."""
 
     def remove(self, folder: str) -> None: ...
 
@@ -43,17 +43,19 @@ class InotifyNotifier:
     def __init__(self, listener: Listener) -> None:
         from watchdog.observers import inotify_c
 
-        self._inotify, self._flags = inotify_c, inotify_c.InotifyConstants
+        self._inotify: Any = inotify_c
+        self._flags = inotify_c.InotifyConstants
         self._listener = listener
         self._lock = threading.Lock()
         self._descriptors: dict[str, int] = {}
         self._folders: dict[int, set[str]] = defaultdict(set)  # one folder may have several paths
         self._fd = _checked(inotify_c.inotify_init())
+        os.set_inheritable(self._fd, False)
         self._closing, self._close = os.pipe()
         self._reader = threading.Thread(target=self._read, name="inotify", daemon=True)
         self._reader.start()
 
-    def add(self, folder: str, root: str) -> None:
+    def add(self, folder: str) -> None:
         flags = self._flags
         mask = flags.IN_MODIFY | flags.IN_ATTRIB | flags.IN_CREATE | flags.IN_DELETE | flags.IN_MOVE
         mask |= flags.IN_MOVE_SELF | flags.IN_ONLYDIR | flags.IN_DONT_FOLLOW | flags.IN_EXCL_UNLINK
@@ -112,7 +114,10 @@ def _checked(result: int) -> int:
 
 
 class TreeNotifier(events.FileSystemEventHandler):
-    """For macOS, where a watch costs a thread but covers a whole tree without walking it: one for each root."""
+    """For macOS, where a watch costs a thread but covers a whole tree without walking it.
+
+    A folder shares the watch of its parent, if that was added first.
+    """
 
     _CHANGES = (
         events.EVENT_TYPE_CREATED,
@@ -128,9 +133,9 @@ class TreeNotifier(events.FileSystemEventHandler):
         self._observer = Observer()
         self._observer.start()
 
-    def add(self, folder: str, root: str) -> None:
+    def add(self, folder: str) -> None:
         os.stat(folder)
-        root = self._root_of.get(folder, root)
+        root = self._root_of.get(folder) or self._root_of.get(os.path.dirname(folder), folder)
         if root not in self._watches:
             self._watches[root] = self._observer.schedule(self, root, recursive=True)
         self._root_of[folder] = root

@@ -1,16 +1,13 @@
 """The de-duplicating queue between triggers and work, and the threads that empty it."""
 
+import math
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from enum import IntEnum
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
-Resource = TypeVar("Resource")
-
-SLOW = 0.1  # seconds after which a job gives up its turn, and goes on beside the next
 MAX_WORKERS = 64
 RESERVED = 16  # of them, for urgent jobs
 SPARE_WORKERS = 2  # kept while there is nothing to do
@@ -22,22 +19,26 @@ class Priority(IntEnum):
     BACKGROUND = 2
 
 
+# How long the jobs in hand keep their turn against one of each priority. After that they go on beside it.
+TURN = {Priority.URGENT: 0.0, Priority.NORMAL: 0.1, Priority.BACKGROUND: 1.0}
+
+
 class Key(NamedTuple):
     agent: str
     kind: str
 
 
-class WorkQueue(Generic[Resource]):
+class WorkQueue:
     """An agent has one job at a time, and one waiting job of each kind.
 
     Threads share one interpreter, so jobs are quickest when they take turns. Only an urgent job, or one behind
-    a slow job, gets a thread beside the others. Each thread opens its own resource. A job must not raise.
+    a slow job, gets a thread beside the others. A job must not raise. A thread calls `on_leaving` as it ends.
     """
 
-    def __init__(self, open_resource: Callable[[], AbstractContextManager[Resource]]) -> None:
-        self._open_resource = open_resource
+    def __init__(self, on_leaving: Callable[[], None]) -> None:
+        self._on_leaving = on_leaving
         self._changed = threading.Condition()
-        self._waiting: list[OrderedDict[Key, Callable[[Resource], None]]] = [OrderedDict() for _ in Priority]
+        self._waiting: list[OrderedDict[Key, Callable[[], None]]] = [OrderedDict() for _ in Priority]
         self._began: dict[str, float] = {}  # for each agent with a job in hand
         self._workers = self._spare = 0
         self._open = False
@@ -45,7 +46,7 @@ class WorkQueue(Generic[Resource]):
     def __len__(self) -> int:
         return sum(map(len, self._waiting))
 
-    def add(self, key: Key, job: Callable[[Resource], None], priority: Priority) -> None:
+    def add(self, key: Key, job: Callable[[], None], priority: Priority) -> None:
         """It replaces a waiting job of the same key, and keeps the better place of the two."""
         with self._changed:
             for level in Priority:
@@ -75,24 +76,24 @@ class WorkQueue(Generic[Resource]):
 
     def _work(self) -> None:
         try:
-            with self._open_resource() as resource:
-                finished = None
-                while taken := self._take(finished):
-                    finished, job = taken
-                    job(resource)
+            finished = None
+            while taken := self._take(finished):
+                finished, job = taken
+                job()
+            self._on_leaving()
         finally:
             with self._changed:
                 self._workers -= 1
                 self._changed.notify_all()
 
-    def _take(self, finished: str | None) -> tuple[str, Callable[[Resource], None]] | None:
+    def _take(self, finished: str | None) -> tuple[str, Callable[[], None]] | None:
         """The next job and its agent; None when this thread should end."""
         with self._changed:
             if finished is not None:
                 del self._began[finished]
                 self._spare += 1
             while self._open and not (taken := self._pop()) and self._spare <= SPARE_WORKERS:
-                self._changed.wait(SLOW / 2 if len(self) else None)
+                self._changed.wait(TURN[Priority.NORMAL] / 4 if len(self) else None)
             self._spare -= 1
             if not self._open or not taken:
                 return None
@@ -103,12 +104,12 @@ class WorkQueue(Generic[Resource]):
                 self._changed.notify()
             return taken
 
-    def _pop(self) -> tuple[str, Callable[[Resource], None]] | None:
-        now = time.monotonic()
-        free = len(self._began) < MAX_WORKERS - RESERVED and all(
-            now - began >= SLOW for began in self._began.values()
-        )
-        for waiting in self._waiting if free else [self._waiting[Priority.URGENT]]:
+    def _pop(self) -> tuple[str, Callable[[], None]] | None:
+        newest = time.monotonic() - max(self._began.values(), default=-math.inf)
+        crowded = len(self._began) >= MAX_WORKERS - RESERVED
+        for priority, waiting in zip(Priority, self._waiting, strict=True):
+            if newest < TURN[priority] or (crowded and priority is not Priority.URGENT):
+                break
             for key in waiting:
                 if key.agent not in self._began:
                     return key.agent, waiting.pop(key)

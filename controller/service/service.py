@@ -18,6 +18,7 @@ from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from loguru import logger
 
+from controller.service.pace import BackOff
 from controller.service.queue import Key, Priority, WorkQueue
 from controller.service.watcher import Watch, Watcher
 from reconcilers.home import describe
@@ -31,12 +32,7 @@ __all__ = ["Job", "Priority", "Service", "Watch"]
 Job = Callable[[Store, Host], object]
 
 RESYNC = 600.0
-FIRST_RETRY, LAST_RETRY = 1.0, 300.0
-
-
-def back_off(failures: int) -> float:
-    """Seconds to wait after this many failures in a row."""
-    return min(FIRST_RETRY * 2.0 ** min(failures - 1, 32), LAST_RETRY)
+RETRIES = BackOff(first=1, longest=300)
 
 
 class Service:
@@ -55,7 +51,8 @@ class Service:
         self.running: set[str] = set()
         self.held: set[str] = set()
         self.look: Callable[[str], None] = lambda agent: None  # has an agent compared with its home soon
-        self._queue = WorkQueue(partial(Store, store_folder))
+        self._queue = WorkQueue(on_leaving=self._close_store)
+        self._stores: dict[int, Store] = {}  # by thread
         # Timers only put jobs in the queue, so they run in the scheduler's own thread. One that came due while
         # the machine slept fires once, on waking.
         self._timers = BackgroundScheduler(
@@ -80,7 +77,7 @@ class Service:
     def start(self) -> None:
         self._timers.add_job(self._renew_watches, "interval", seconds=self.resync / 10)
         self._timers.start()
-        self._stopping.callback(self._timers.shutdown, wait=False)
+        self._stopping.callback(self._stop_timers)
         self._queue.start()
 
     def on_stop(self, callback: Callable[[], object]) -> None:
@@ -128,7 +125,7 @@ class Service:
         again does that at once. `folder` itself must not be a link.
         """
         watch = Watch(self.watcher, on_change)
-        watch.cover(os.fspath(folder), {os.fspath(folder): None})
+        watch.cover({os.fspath(folder): None})
         with self._lock:
             self._folder_watches = [*(each for each in self._folder_watches if each.interests), watch]
         return watch
@@ -152,12 +149,12 @@ class Service:
         if job:
             self._queue.add(key, partial(self._run, key, job), priority)
 
-    def _run(self, key: Key, job: Job, store: Store) -> None:
+    def _run(self, key: Key, job: Job) -> None:
         try:
-            job(store, self.host)
+            job(self._store(), self.host)
         except Exception as error:
             self._failures[key] = failures = self._failures.get(key, 0) + 1
-            pause = back_off(failures)
+            pause = RETRIES.after(failures)
             foreseen = isinstance(error, PlugkeepError | OSError | sqlite3.Error)
             logger.opt(exception=not foreseen).warning(
                 "{}: {} failed, and is tried again in {:g} s: {}", *key, pause, describe(error)
@@ -166,6 +163,24 @@ class Service:
         else:
             self._failures.pop(key, None)
 
+    def _store(self) -> Store:
+        thread = threading.get_ident()
+        if thread not in self._stores:
+            self._stores[thread] = Store(self.store_folder)
+        return self._stores[thread]
+
+    def _close_store(self) -> None:
+        if store := self._stores.pop(threading.get_ident(), None):
+            store.close()
+
+    def _stop_timers(self) -> None:
+        # A timer that fires during `shutdown` is no longer found by its own scheduler, which then raises.
+        self._timers.pause()
+        self._timers.remove_all_jobs()
+        self._timers.shutdown(wait=False)
+
     def _renew_watches(self) -> None:
         for watch in self._folder_watches:
-            self.watcher.renew(watch)
+            if watch.interests:
+                self.watcher.rearm(watch)
+                watch.tell("")

@@ -16,16 +16,20 @@ class Watch:
     """Some folders, each without its subfolders. `on_change` is told a name, or "" if anything may have changed."""
 
     def __init__(self, watcher: "Watcher", on_change: Callable[[str], None]) -> None:
-        self.on_change = on_change
+        self._on_change = on_change
         self.interests: Interests = {}
         self._watcher = watcher
 
-    def cover(self, root: str, interests: Interests) -> None:
+    def cover(self, interests: Interests) -> None:
         """Watch exactly these. Call it again to take up folders that have been made or replaced since."""
-        self._watcher.cover(self, root, interests)
+        self._watcher.cover(self, interests)
+
+    def tell(self, name: str) -> None:
+        with logger.catch(message="a watch failed"):
+            self._on_change(name)
 
     def cancel(self) -> None:
-        self.cover("", {})
+        self.cover({})
 
 
 class Watcher:
@@ -38,7 +42,7 @@ class Watcher:
     def __len__(self) -> int:
         return len(self._watches)
 
-    def cover(self, watch: Watch, root: str, interests: Interests) -> None:
+    def cover(self, watch: Watch, interests: Interests) -> None:
         with self._lock:
             if self._closed:
                 return
@@ -48,17 +52,13 @@ class Watcher:
             for folder in interests:
                 if folder not in before:
                     self._watches[folder] = (*self._watches.get(folder, ()), watch)
-                self._arm(folder, root)
+                self._arm(folder)
 
-    def renew(self, watch: Watch) -> None:
-        """Take up its folders afresh, and tell it that anything may have changed."""
+    def rearm(self, watch: Watch) -> None:
+        """Take up its folders afresh. One may be new under its old inode number, or the limit may have room again."""
         with self._lock:
-            folders = [] if self._closed else list(watch.interests)
-            for folder in folders:
-                self._arm(folder, folder)
-        if folders:
-            with logger.catch(message="a watch failed"):
-                watch.on_change("")
+            for folder in () if self._closed else watch.interests:
+                self._arm(folder)
 
     def close(self) -> None:
         with self._lock:
@@ -74,10 +74,10 @@ class Watcher:
         if self._notifier:
             self._notifier.remove(folder)
 
-    def _arm(self, folder: str, root: str) -> None:
+    def _arm(self, folder: str) -> None:
         try:
             self._notifier = self._notifier or open_notifier(self._tell)
-            self._notifier.add(folder, root)
+            self._notifier.add(folder)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EMFILE) and not self._warned:
                 self._warned = True
@@ -90,5 +90,4 @@ class Watcher:
         for watch in self._watches.get(folder, ()):
             names = watch.interests.get(folder, ())
             if not name or names is None or name in names:
-                with logger.catch(message="a watch failed"):
-                    watch.on_change(name)
+                watch.tell(name)

@@ -1,0 +1,89 @@
+"""`plugkeep run`."""
+
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Mapping
+
+import click
+
+from controller.agents import Selection
+from controller.cli import options as shared
+from controller.cli.output import Progress, warn
+from controller.cli.results import start_and_show
+from controller.starting import Start, start
+from reconcilers.harnesses import NAMES, harness
+from reconcilers.host import NOT_FOUND
+from store.settings import Settings
+from store.store import HomeBusy
+from store.text import printable
+
+
+class NoSuchProgram(click.ClickException):
+    exit_code = NOT_FOUND
+
+
+@click.command()
+@click.argument("agent")
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@shared.budget_option
+@shared.dry_run_option
+def run(agent: str, command: tuple[str, ...], budget: float, dry_run: bool) -> None:
+    """Start an agent, then become its harness.
+
+    COMMAND runs whatever a plugin does, with HOME set to the agent's home. For a home that is mounted
+    in a container, COMMAND is what starts the container, and its environment is left alone.
+
+    \b
+    Examples:
+      plugkeep run local -- codex
+      plugkeep run web-1 -- claude -p "review this branch"
+    """
+    store, host = shared.open_store(dry_run=dry_run), shared.this_host()
+    Selection([agent]).for_change(store)
+    if not (program := shutil.which(command[0], path=host.env.get("PATH", os.defpath))):
+        raise NoSuchProgram(f"{printable(command[0])}: no such program, or it is not executable")
+    request = Start("run", budget)
+    if dry_run:
+        start_and_show(store, [agent], request, as_json=False, strict=False)
+        return
+    try:
+        # Standard output is the harness's alone.
+        warn(warning for report in start(store, agent, request, host) for warning in report.warnings)
+    except HomeBusy as busy:
+        warn([f"{agent} was not started: {busy}"])
+    settings = store.settings(agent)
+    assert settings
+    _warn_of_other_harness(agent, settings, os.path.basename(program))
+    store.close()
+    _become(program, command, _environment(settings, host.env))
+
+
+def _warn_of_other_harness(agent: str, settings: Settings, program: str) -> None:
+    if all(harness(name).executable != program for name in settings.harnesses):
+        warn(
+            f"{agent} has its plugins in {', '.join(settings.harnesses)}, not in {name}; "
+            f"`plugkeep start {agent} --harness {name}` switches"
+            for name in NAMES
+            if harness(name).executable == program
+        )
+
+
+def _environment(settings: Settings, inherited: Mapping[str, str]) -> dict[str, str]:
+    """One in which the harness looks where the plugins are."""
+    if settings.mount:
+        return dict(inherited)
+    moving = {variable for name in settings.harnesses for variable in harness(name).variables}
+    kept = {name: value for name, value in inherited.items() if name not in moving}
+    if settings.own and os.path.realpath(inherited.get("HOME", "/")) == settings.home:
+        return settings.moved | dict(inherited)
+    return kept | settings.moved | {"HOME": settings.home}
+
+
+def _become(program: str, command: tuple[str, ...], environment: Mapping[str, str]) -> None:
+    Progress.erase()
+    sys.stderr.flush()
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(program, command, environment)

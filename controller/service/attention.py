@@ -1,0 +1,39 @@
+"""Which agents are worth their watches. The others are left to the resync."""
+
+import heapq
+from datetime import UTC, datetime, timedelta
+
+from store.events import Started
+from store.log import timestamp
+from store.store import Store
+
+RECENT = timedelta(hours=24)
+MAX_RECENT = 64
+
+
+class Attention:
+    """`chosen` are the live agents and then the most recently started, up to a limit. For one thread."""
+
+    def __init__(self) -> None:
+        self.chosen: frozenset[str] = frozenset()
+        self._ranks: dict[str, tuple[bool, str]] = {}
+
+    @property
+    def agents(self) -> list[str]:
+        """Every agent that is managed on this machine. Any thread may ask."""
+        return list(self._ranks)
+
+    def update(self, store: Store, agent: str) -> None:
+        settings = store.settings(agent)
+        if settings and not settings.imported:
+            started = store.log.last(agent, Started)
+            self._ranks[agent] = settings.sync == "live", started.at if started else ""
+        else:
+            self._ranks.pop(agent, None)
+
+    def choose(self) -> frozenset[str]:
+        """Gives the agents that came or went."""
+        least = False, timestamp(datetime.now(UTC) - RECENT)
+        best = heapq.nlargest(MAX_RECENT, self._ranks, key=self._ranks.__getitem__)
+        before, self.chosen = self.chosen, frozenset(agent for agent in best if self._ranks[agent] >= least)
+        return before ^ self.chosen

@@ -1,0 +1,61 @@
+"""A service's life: alone on its store, from the first look at every agent until it is told to stop."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterable
+
+from loguru import logger
+
+from controller.service.keeper import Keeper
+from controller.service.logs import logging_to
+from controller.service.service import Priority, Service
+from controller.upkeep.gc import collect
+from reconcilers.host import Host
+from store.disk import locked
+from store.errors import PlugkeepError
+from store.store import Store
+
+POLL = 0.1  # seconds between asking for the log's head: a commit becomes visible without any file event
+FIRST_CLEAN_UP = 600.0
+CLEAN_UP = 6 * 3600.0
+
+
+def serve(
+    service: Service, parts: Iterable[Callable[[Service], object]], stopping: Callable[[], bool]
+) -> None:
+    """Attach the parts, and run until `stopping` says so and the jobs in hand are finished."""
+    folder = service.store_folder
+    taken = PlugkeepError(f"another `plugkeep serve` is already running on the store {folder}")
+    with (
+        Store(folder) as store,
+        locked(folder / "serve.lock", 0, taken),
+        logging_to(folder / "logs" / "serve.log"),
+    ):
+        with service:
+            keeper = Keeper(service, store)
+            for attach in parts:
+                attach(service)
+            service.every(CLEAN_UP, "clean-up", _clean_up, at_once=False)
+            first = min(FIRST_CLEAN_UP, service.resync)
+            service.submit("(clean-up)", "clean-up", _clean_up, Priority.BACKGROUND, delay=first)
+            service.start()
+            logger.info("serving {}{}", folder, ", and only observing" * service.observe_only)
+            _follow_log(keeper, stopping)
+            logger.info("stopping once the work in hand is done")
+        logger.info("stopped")
+
+
+def _follow_log(keeper: Keeper, stopping: Callable[[], bool]) -> None:
+    complaint = ""
+    while not stopping():
+        try:
+            keeper.catch_up()
+        except (PlugkeepError, sqlite3.Error) as error:
+            if complaint != (complaint := str(error)):
+                logger.error("cannot read the store's new events: {}", error)
+        time.sleep(POLL)
+
+
+def _clean_up(store: Store, _: Host) -> None:
+    if freed := collect(store).freed_files:
+        logger.info("freed {} staged file(s) that no recent revision needs", freed)

@@ -1,0 +1,112 @@
+"""What the parts of the service can rely on."""
+
+import threading
+from functools import partial
+
+import pytest
+
+from controller.service import queue
+from controller.service import service as module
+from controller.service.pace import BackOff
+from controller.service.service import Priority, Service
+from reconcilers.host import Host
+from store.errors import PlugkeepError
+from tests.service.serving import PATIENCE, drained, eventually
+
+
+@pytest.fixture
+def service(world):
+    with Service(world.store, Host(env=world.env), resync=1) as made:
+        yield made
+
+
+@pytest.fixture
+def gate(service):
+    event = threading.Event()
+    service.on_stop(event.set)
+    return event
+
+
+def note(ran, label):
+    return lambda *_: ran.append(label)
+
+
+def test_waiting_jobs_are_merged_and_run_by_priority(service, monkeypatch):
+    monkeypatch.setattr(queue, "TURN", dict.fromkeys(Priority, PATIENCE))
+    ran = []
+    service.submit("a", "look", note(ran, "a"), Priority.BACKGROUND)
+    service.submit("b", "look", note(ran, "replaced"), Priority.BACKGROUND)
+    service.submit("c", "look", note(ran, "c"))
+    service.submit("b", "look", note(ran, "replaced"), Priority.URGENT)
+    service.submit("b", "look", note(ran, "b"), Priority.BACKGROUND)
+    assert service.queue_depth == 3
+    service.start()
+    drained(service)
+    assert ran == ["b", "c", "a"]
+
+
+def test_stuck_agents_delay_only_their_own_jobs(service, gate):
+    ran, threads = [], threading.active_count()
+    service.start()
+    for number in range(8):
+        service.submit(f"stuck-{number}", "slow", lambda *_: gate.wait())
+    service.submit("stuck-0", "next", note(ran, "next"), Priority.NORMAL)
+    service.submit("other", "look", note(ran, "other"))
+    eventually(lambda: ran == ["other"])
+    gate.set()
+    eventually(lambda: ran == ["other", "next"])
+    eventually(lambda: threading.active_count() <= threads + 1 + queue.SPARE_WORKERS)
+
+
+def test_an_urgent_job_does_not_wait_for_its_turn(service, gate, monkeypatch):
+    monkeypatch.setitem(queue.TURN, Priority.NORMAL, PATIENCE * 2)
+    ran = []
+    service.submit("slow", "look", lambda *_: gate.wait())
+    service.submit("patient", "look", note(ran, "patient"))
+    service.start()
+    eventually(lambda: service.queue_depth == 1)
+    service.submit("hook", "start", note(ran, "hook"), Priority.URGENT)
+    eventually(lambda: ran == ["hook"])
+
+
+def test_a_failing_job_is_tried_until_it_works(service, monkeypatch):
+    monkeypatch.setattr(module, "RETRIES", BackOff(0.01, 0.05))
+    faults = [PlugkeepError("broken"), OSError("broken"), KeyError("a bug")]
+    ran = []
+
+    def job(store, _):
+        if faults:
+            raise faults.pop()
+        ran.append(store.log.head())
+
+    service.start()
+    service.submit("a", "look", job)
+    eventually(lambda: ran == [0])
+
+
+def test_only_an_urgent_job_cuts_a_back_off_short(service):
+    ran = []
+    service.start()
+    service.submit("a", "look", note(ran, "late"), delay=3600)
+    service.submit("a", "look", note(ran, "late"))
+    drained(service, "a")
+    service.submit("a", "look", note(ran, "urgent"), Priority.URGENT)
+    eventually(lambda: ran == ["urgent"])
+
+
+def test_pauses_double_up_to_a_limit():
+    pauses = map(BackOff(first=2, longest=10, free=2).after, [1, 2, 3, 4, 5, 6, 10_000])
+    assert list(pauses) == [0, 0, 2, 4, 8, 10, 10]
+
+
+def test_a_watch_takes_up_a_folder_that_comes_later(service, world):
+    heard, folder = set(), world.root / "later"
+    service.watch(folder, heard.add)
+    service.start()
+    folder.mkdir()
+    eventually(partial(touched_and_heard, folder / "file", heard))
+
+
+def touched_and_heard(file, heard):
+    file.write_text("")
+    return file.name in heard

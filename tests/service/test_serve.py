@@ -1,0 +1,236 @@
+"""`plugkeep serve` as a real process. Its resync is ten minutes away, so only watches and events are at work."""
+
+import shutil
+from contextlib import suppress
+
+from store.events import Configured
+from store.store import Store
+from tests.service.serving import add_agent, eventually, logged_drift, skill, state, triggers
+from tests.support.world import snapshot, write
+
+
+def test_drift_is_logged_when_it_happens_and_repaired_at_the_next_start(world, serve):
+    home = add_agent(world, "a")
+    service = serve()
+    original = skill(home).read_text()
+
+    skill(home).write_text("mine")
+    eventually(lambda: logged_drift(world, "a") == {"edited"})
+    skill(home).write_text(original)
+    eventually(lambda: not logged_drift(world, "a"))
+    shutil.rmtree(home / ".claude")
+    eventually(lambda: logged_drift(world, "a") == {"missing"})
+    assert not (home / ".claude").exists()
+
+    world.run("start", "a")
+    skill(home).write_text("mine")  # in folders that are all new
+    eventually(lambda: logged_drift(world, "a") == {"edited"})
+    service.says("a: claude: drift in notes")
+    assert service.stop() == 0
+    assert "drift in notes" in (world.store / "logs/serve.log").read_text()
+
+
+def test_an_agent_made_beside_the_service_is_watched(world, serve):
+    serve()
+    config = add_agent(world, "a", harness="codex") / ".codex/config.toml"
+    original = config.read_text()
+    config.write_text(original.replace("enabled = true", "enabled = false"))
+    eventually(lambda: logged_drift(world, "a"))
+    config.write_text(original)
+    eventually(lambda: not logged_drift(world, "a"))
+
+
+def test_a_linked_registry_is_watched_where_it_really_is(world, serve):
+    home = add_agent(world, "a", "--mount", "/home/scion", harness="codex")
+    link = home / ".codex/config.toml"
+    config = write(home / "dotfiles/codex.toml", link.read_text())
+    link.unlink()
+    link.symlink_to("/home/scion/dotfiles/codex.toml")
+    original = config.read_text()
+    serve()
+    for text, drifted in (("", True), (original, False), ("", True)):
+        config.write_text(text)
+        eventually(lambda drifted=drifted: bool(logged_drift(world, "a")) == drifted)
+
+
+def test_live_restores_a_loss_once_and_keeps_an_edit(world, serve):
+    home, clock = add_agent(world, "a", "--sync", "live"), add_agent(world, "clock", "--sync", "live")
+    serve()
+    skill(home).unlink()
+    eventually(skill(home).exists)
+    eventually(lambda: "live" in triggers(world, "a"))
+    skill(home).write_text("mine")
+    eventually(lambda: logged_drift(world, "a") == {"edited"})
+
+    let_time_pass(clock)
+    assert triggers(world, "a") == ["apply", "live"]
+    assert skill(home).read_text() == "mine"
+
+
+def let_time_pass(live_home):
+    """For as long as the service takes to repair another agent twice."""
+    for _ in range(2):
+        skill(live_home).unlink()
+        eventually(skill(live_home).exists)
+
+
+def test_a_fight_backs_off_and_is_reported(world, serve):
+    home = add_agent(world, "a", "--sync", "live")
+    service = serve()
+
+    def fight():
+        skill(home).unlink(missing_ok=True)
+        return "keeps undoing its repairs; the next waits 2 s" in service.diary
+
+    eventually(fight)
+    assert "live, contested" in triggers(world, "a")
+    eventually(skill(home).exists)
+
+
+def test_a_vanished_home_is_not_made_again(world, serve):
+    home, clock = add_agent(world, "a", "--sync", "live"), add_agent(world, "clock", "--sync", "live")
+    service = serve()
+    home.rename(world.root / "elsewhere")
+    service.says(f"its home {home} is gone")
+    world.template("notes", "more")
+    eventually(lambda: "more" in state(world, "a").bundles)
+    let_time_pass(clock)
+    assert not home.exists()
+
+
+def test_live_follows_valid_template_edits_until_a_rollback(world, serve):
+    home, other = add_agent(world, "a", "--sync", "live"), add_agent(world, "b", "--sync", "live")
+    add_agent(world, "by-hand")
+    source = world.root / "templates/web/plugins/notes"
+    service = serve()
+
+    def edit(text):
+        write(source / "docs/new/page.md", text)
+        eventually(lambda: page(other) == text)
+
+    def page(where):
+        with suppress(FileNotFoundError):
+            return (where / ".claude/skills/notes/docs/new/page.md").read_text()
+
+    edit("one")
+    eventually(lambda: page(home) == "one")
+    assert state(world, "a").revision.cause == "sync"
+
+    manifest = (source / "plugin.json").read_text()
+    write(source / "plugin.json", "{")
+    service.says("is not staged, and its agents keep what they have")
+    assert state(world, "a").revision.revision == 2
+    write(source / "plugin.json", manifest)
+
+    world.run("rollback", "a")
+    edit("two")
+    assert page(home) is None
+    assert state(world, "a").revision.cause == "rollback"
+
+    world.run("provision", "a")
+    eventually(lambda: page(home) == "two")
+    edit("three")
+    eventually(lambda: page(home) == "three")
+    assert state(world, "by-hand").revision.revision == 1
+
+
+def test_a_slip_in_an_optional_plugin_does_not_uninstall_it(world, serve):
+    home = add_agent(world, "a", "--sync", "live")
+    template = world.root / "templates/web"
+    write(template / "scion-agent.yaml", "agent_plugins:\n  - {path: plugins/notes, optional: true}\n")
+    write(template / "plugins/notes/plugin.json", "{")
+    serve().says("is not staged")
+    assert "notes" in state(world, "a").bundles
+
+    world.template()
+    eventually(lambda: not skill(home).exists())
+
+
+def test_the_flag_reaches_live_agents_at_once(world, serve):
+    home = add_agent(world, "a", "--sync", "live")
+    serve()
+    world.run("experiment", "off")
+    eventually(lambda: not skill(home).exists())
+    world.run("experiment", "on")
+    eventually(skill(home).exists)
+
+
+def test_observing_cleans_the_store_and_writes_nothing_outside_it(world, serve):
+    home = add_agent(world, "a", "--sync", "live")
+    skill(home).unlink()
+    leave_old_revisions(world, "a")
+    before = snapshot(home, stamps=True)
+    service = serve("--observe", "--resync", 2)
+
+    eventually(lambda: logged_drift(world, "a") == {"missing"})
+    service.says("freed")  # the clean-up, which comes long after a live install would have
+    assert service.stop() == 0
+    assert snapshot(home, stamps=True) == before
+    assert triggers(world, "a") == ["apply"]
+    assert not list(world.user_home.iterdir())
+
+
+def test_imported_and_forgotten_agents_are_left_alone(world, serve):
+    homes = {name: add_agent(world, name, "--sync", "live") for name in ("imported", "forgotten", "clock")}
+    with Store(world.store) as store:
+        settings = store.settings("imported").model_copy(update={"imported": True})
+        store.append("imported", [Configured(settings=settings)])
+    serve()
+    world.run("forget", "forgotten")
+    for name in ("imported", "forgotten"):
+        skill(homes[name]).unlink()
+    let_time_pass(homes["clock"])
+    for name in ("imported", "forgotten"):
+        assert not skill(homes[name]).exists()
+        assert not logged_drift(world, name)
+
+
+def test_a_busy_home_delays_neither_another_agent_nor_the_shutdown(world, serve):
+    home, other = add_agent(world, "a", "--sync", "live"), add_agent(world, "b", "--sync", "live")
+    with Store(world.store) as store, store.home_lock(str(home)):
+        skill(home).unlink()
+        service = serve()
+        let_time_pass(other)
+        assert service.stop() == 0
+        assert not skill(home).exists()
+        serve()
+    eventually(skill(home).exists)
+
+
+def test_a_second_service_refuses_until_the_first_is_gone(world, serve):
+    first = serve()
+    second = world.spawn("serve", "--port", 0)
+    assert "already running" in second.communicate()[1]
+    assert second.returncode == 1
+
+    first.popen.kill()
+    first.popen.wait()
+    serve()
+
+
+def test_the_hub_needs_scion(world):
+    assert "--hub needs --scion" in world.run("serve", "--hub", "http://127.0.0.1:1", code=2).stderr
+
+
+def test_sigterm_finishes_the_step_in_hand(world, serve):
+    entered, gate = world.root / "entered", world.root / "gate"
+    home = add_agent(world, "a", "--sync", "live")
+    # The start asks the CLI for its version, and this one answers only when the test lets it.
+    script = f'#!/bin/sh\n: > "{entered}"\nuntil [ -e "{gate}" ]; do /bin/sleep 0.05; done\necho 9.0.0\n'
+    write(world.bin / "claude", script).chmod(0o755)
+    service = serve()
+    skill(home).unlink()
+    eventually(entered.exists)
+
+    service.popen.terminate()
+    service.says("stopping")
+    gate.touch()
+    assert service.popen.wait() == 0
+    assert skill(home).exists()
+    assert triggers(world, "a") == ["apply", "live"]
+
+
+def leave_old_revisions(world, agent):
+    for number in range(12):
+        world.bundle("notes", files={"n": str(number)})
+        world.run("provision", agent)
