@@ -40,7 +40,8 @@ class Selection:
         for name in self.names:
             if name in managed and name not in local:
                 raise PlugkeepError(
-                    f"agent {name} was imported from another machine, and can only be looked at"
+                    f"agent {name} was imported from another machine, and can only be looked at; "
+                    "give a local agent another name"
                 )
             if name not in managed and not new_allowed:
                 raise _unknown(name, local)

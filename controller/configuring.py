@@ -46,6 +46,8 @@ def configure(name: str, old: Settings | None, options: Options, host: Host) -> 
     home = _home(name, old, options, host)
     mount = _mount(old.mount if old and options.mount is None else options.mount)
     own = old.own if old and (home, mount) == (old.home, old.mount) else not mount and home == own_home(host)
+    if old and old.scion and (support or (home, mount, harnesses) != (old.home, old.mount, old.harnesses)):
+        raise UsageError(f"{name} is Scion's agent, so Scion chooses its home and its harness")
     harnesses = harnesses or _default_harnesses(name, options, host)
     skills_dir = options.skills_dir
     if skills_dir is None:
@@ -67,7 +69,7 @@ def configure(name: str, old: Settings | None, options: Options, host: Host) -> 
             "mount": mount,
             "own": own,
             "moved": moved,
-            "skills_dir": _inside_home(skills_dir, mount or home) if skills_dir else None,
+            "skills_dir": inside_home(skills_dir, mount or home) if skills_dir else None,
             "support": support or (old.support if old else None),
             "sync": options.sync or (old.sync if old else "start"),
         }
@@ -122,7 +124,7 @@ def _mount(mount: str | None) -> str | None:
     return posixpath.normpath(mount) if mount else None
 
 
-def _inside_home(path: str, mount: str) -> str:
+def inside_home(path: str, mount: str) -> str:
     relative = posixpath.normpath(path.removeprefix("~/").removeprefix(f"{mount}/"))
     if relative.startswith("/") or relative.split("/")[0] in (".", ".."):
         raise UsageError(f'the skills dir "{path}" must be inside the home, such as .claude/skills')

@@ -53,17 +53,51 @@ def provision(store: Store, agents: Sequence[str], request: Provision, host: Hos
         with revising(store) as changes:
             if request.switch_on:
                 changes.switch_on()
-            return [_revise(changes, order, chains.get(order.templates), request) for order in orders]
+            results = [_revise(changes, order, chains.get(order.templates), request) for order in orders]
+    _remark_for_scion(store, orders, chains, results)
+    return results
 
 
 def _order(store: Store, state: AgentState, request: Provision, host: Host) -> _Order:
-    old = state.settings if state.managed else None
+    old = state.settings if state.managed or _is_taken_back(state, request) else None
     settings = configure(state.name, old, request.options, host).model_copy(update={"paused": False})
     templates = tuple(map(_template_path, request.templates)) or (state.templates if old else ())
     if not templates and not old:
         raise UsageError(f"{state.name} is a new agent: give its --template")
+    if settings.scion:
+        from controller.scion.templates import with_default
+
+        # Staged whatever the flag says: Scion holds the record back from a start while it is off.
+        return _Order(state.name, settings, with_default(settings, templates), True, None)
     old_home = old.home if old and old.home != settings.home else None
     return _Order(state.name, settings, templates, request.switch_on or is_enabled(store, state), old_home)
+
+
+def _is_taken_back(state: AgentState, request: Provision) -> bool:
+    """Provisioning a Scion agent that was forgotten, by its name alone, has us manage it again."""
+    settings = state.settings
+    return bool(
+        settings and settings.scion and not (settings.imported or state.deleted or request.options.home)
+    )
+
+
+def _remark_for_scion(
+    store: Store, orders: list[_Order], chains: dict[tuple[str, ...], Chain], results: list[Revised]
+) -> None:
+    """What is true of a chain is said once, however many agents have it."""
+    told = set()
+    for order, revised in zip(orders, results, strict=True):
+        if not order.settings.scion:
+            continue
+        from controller.scion.templates import remarks
+
+        if order.templates not in told:
+            told.add(order.templates)
+            revised.warnings += remarks(order.settings, order.templates, chains[order.templates])
+        if revised.after.wanted and not is_enabled(store, store.agent(order.agent)):
+            revised.warnings.append(
+                f"{order.agent} gets these only from a start with hub.agent_plugins on in Scion's Hub"
+            )
 
 
 def _template_path(template: Path) -> str:

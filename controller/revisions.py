@@ -1,7 +1,7 @@
 """The one way in which an agent's settings and wanted plugins change."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from store.errors import PlugkeepError
 from store.events import Configured, ExperimentSet, Provisioned
 from store.journal import Journal
 from store.settings import Settings
+from store.state import AgentState
 from store.store import Store
 
 _UNPROVISIONED = Provisioned(revision=0)
@@ -42,14 +43,21 @@ class Revised:
 class Revising:
     """Changes to any number of agents, logged together or not at all. Get one from `revising`."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, locks: ExitStack) -> None:
         self._store = store
+        self._locks = locks
+        self._for_scion: set[str] = set()
         self._journals: dict[str, Journal] = {}
         self._configured = False
 
     def journal(self, agent: str) -> Journal:
         if agent not in self._journals:
-            self._journals[agent] = Journal(self._store, agent)
+            self._journals[agent] = journal = Journal(self._store, agent)
+            if _is_scions(journal.state):
+                from controller.scion.syncing import absorb_if_readable
+
+                # A change is made on top of whatever Scion has put in the record since we last read it.
+                journal.state = absorb_if_readable(self._store, journal.state, self._locks)
         return self._journals[agent]
 
     def current(self, agent: str) -> Provisioned:
@@ -64,6 +72,8 @@ class Revising:
     def revise(self, agent: str, cause: str, *, restores: int | None = None, **content: Any) -> Revised:
         """A revision in which these fields of `Provisioned` differ. The same content makes none."""
         before = self.current(agent)
+        if _is_scions(self.journal(agent).state):
+            self._for_scion.add(agent)
         if before.revision and all(getattr(before, key) == value for key, value in content.items()):
             return Revised(agent, before, before)
         numbering = {"revision": before.revision + 1, "cause": cause, "restores": restores}
@@ -83,14 +93,27 @@ class Revising:
         if self._configured:
             require_unshared(self._store.managed())
 
+    def publish(self) -> None:
+        """After the commit, so that the log is never behind a record of our writing."""
+        if self._for_scion and not self._store.rehearsal:
+            from controller.scion.syncing import publish_all
+
+            publish_all(self._store, sorted(self._for_scion))
+
 
 @contextmanager
 def revising(store: Store) -> Iterator[Revising]:
     """Other writers wait meanwhile, so read and stage bundles before entering."""
-    with store.log.transaction():
-        changes = Revising(store)
-        yield changes
-        changes.finish()
+    with ExitStack() as locks:
+        with store.log.transaction():
+            changes = Revising(store, locks)
+            yield changes
+            changes.finish()
+        changes.publish()
+
+
+def _is_scions(state: AgentState) -> bool:
+    return bool(state.managed and state.settings and state.settings.scion and not state.settings.imported)
 
 
 def require_not_switched_off(store: Store) -> None:

@@ -30,6 +30,10 @@ class Start:
 
 def start(store: Store, agent: str, request: Start, host: Host) -> list[Report]:
     """One start. What happens to a plugin is in the reports, never an exception."""
+    if (settings := store.settings(agent)) and settings.scion and not settings.imported:
+        from controller.scion import starts
+
+        return starts.start(store, agent, request, host)
     with holding(store, agent) as journal:
         _follow_moved_folders(journal, host)
         assert journal.state.settings
@@ -41,9 +45,9 @@ def start(store: Store, agent: str, request: Start, host: Host) -> list[Report]:
         return reports
 
 
-def observe(store: Store, agent: str, host: Host) -> AgentState:
+def observe(store: Store, agent: str, host: Host, patience: float = PATIENCE) -> AgentState:
     """Look at the agent's home and log what is new. Gives its state with that in it."""
-    with holding(store, agent) as journal:
+    with holding(store, agent, patience) as journal:
         assert journal.state.settings
         for name in journal.state.settings.harnesses:
             with Target(journal, harness(name), host) as target:
@@ -54,13 +58,21 @@ def observe(store: Store, agent: str, host: Host) -> AgentState:
 def forget(store: Store, agent: str, host: Host, *, uninstall: bool) -> list[Report]:
     """An agent whose plugins could not all be uninstalled is not forgotten, so that it can be tried again."""
     with holding(store, agent) as journal:
-        reports = []
-        if uninstall:
-            order = engine.Request(enabled=False, trigger="forget")
-            reports = reconcile(journal, _ever_used(store, journal.state), order, 3600, host)
+        assert journal.state.settings
+        leaving = _ever_used(store, journal.state) if uninstall else []
+        if journal.state.settings.scion:
+            from controller.scion.starts import hand_back
+
+            reports = hand_back(journal, leaving, host)
+        else:
+            reports = uninstall_from(journal, leaving, host)
         if not any(report.status.stale for report in reports):
             journal.record(Forgotten())
         return reports
+
+
+def uninstall_from(journal: Journal, harnesses: Sequence[str], host: Host) -> list[Report]:
+    return reconcile(journal, harnesses, engine.Request(enabled=False, trigger="forget"), 3600, host)
 
 
 def reconcile(

@@ -95,13 +95,13 @@ class Forgotten(Event):
 
 
 class Imported(Event):
-    """Another machine's history was read in, up to here. It belongs to that machine's name in this log."""
+    """Another machine's history was read in, up to here. It belongs to no agent."""
 
     type = "imported"
-    history: str = ""  # the hash of that log's first event; empty if this import was itself imported
+    history: str  # the hash of that log's first event
     events: int  # how many of that log's events are here now
     digest: str  # of those events, so that a later export is known to continue them
-    names: dict[str, str] = {}  # each name there, to its name here
+    names: dict[str, str]  # each name there, to its name here; "" becomes the machine's "@label"
 
 
 class HarnessEvent(Event):

@@ -17,7 +17,8 @@ from controller.cli.results import show_start
 def forget(selection: Selection, uninstall: bool, dry_run: bool, as_json: bool) -> None:
     """Stop managing agents.
 
-    Their history stays, and so do their plugins unless you pass --uninstall.
+    Their history stays, and so do their plugins unless you pass --uninstall. A Scion agent
+    loses our hooks and goes back to Scion's installer, until you provision it again.
 
     \b
     Examples:
@@ -26,6 +27,7 @@ def forget(selection: Selection, uninstall: bool, dry_run: bool, as_json: bool) 
     """
     store, results = shared.open_store(dry_run=dry_run), []
     for agent in selection.for_change(store):
+        settings = store.settings(agent)
         reports = starting.forget(store, agent, shared.this_host(), uninstall=uninstall)
         forgotten = store.settings(agent) is None
         results.append(
@@ -34,9 +36,10 @@ def forget(selection: Selection, uninstall: bool, dry_run: bool, as_json: bool) 
         if as_json:
             continue
         if forgotten:
-            say(
-                f"{agent} {'would be' if dry_run else 'is'} forgotten{'' if uninstall else '; its plugins stay'}"
-            )
+            fate = "" if uninstall else "; its plugins stay"
+            if settings and settings.scion:
+                fate = "; Scion installs its plugins from its next start on"
+            say(f"{agent} {'would be' if dry_run else 'is'} forgotten{fate}")
         else:
             say(f"{agent} is still managed, because not all its plugins could be removed")
     if as_json:

@@ -1,0 +1,175 @@
+"""One Scion agent, as the service follows it: its hooks' requests, and all that Scion does to it."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from posixpath import basename
+
+from loguru import logger
+
+from controller import starting
+from controller.scion import hook, hook_files, installer, mailbox, record, starts, syncing
+from controller.scion.enrolment import known
+from controller.scion.layout import INFO
+from controller.scion.mailbox import Allowance, Answer
+from controller.scion.signs import Signs, exists, opened, read_signs
+from controller.service.service import Priority, Service, Watch
+from reconcilers.home import Home, describe, signature
+from reconcilers.host import Host
+from reconcilers.site import PLUGINS
+from store.errors import PlugkeepError
+from store.events import Configured, Forgotten
+from store.settings import Settings
+from store.store import Store
+
+_REQUEST = basename(hook.REQUEST)
+_SETTLE = 0.1  # seconds in which changes to a home are gathered into one look
+_POLL = 0.5  # seconds between looks during a start
+
+
+class Follower:
+    """It holds two watches, since even a stopped agent may be started at any moment."""
+
+    def __init__(
+        self, service: Service, name: str, settings: Settings, confirm_off: Callable[[Store], None]
+    ) -> None:
+        self.name = name
+        self._service = service
+        self._settings = settings  # only for the places, which never change
+        self._confirm_off = confirm_off
+        self._watch = Watch(service.watcher, self._changed)
+        self._requests, self._looks = Allowance(service.host.clock), Allowance(service.host.clock)
+        self._seen: object = None
+        self._complaint = ""
+        self._stopped = False
+
+    def resync(self, priority: Priority) -> None:
+        self._seen = None
+        self._service.submit(self.name, "scion", self._look, priority)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._watch.cancel()
+        self._mark(running=False, held=False)
+
+    def _changed(self, name: str) -> None:
+        if name == _REQUEST:
+            self._expect_request()
+        else:
+            self._look_in(_SETTLE)
+
+    def _expect_request(self) -> None:
+        if not self._service.observe_only:
+            # Under a name of its own, so that it is taken in time even while another job has the agent.
+            self._service.submit(f"{self.name} (hooks)", "request", self._serve, Priority.URGENT)
+
+    def _look_in(self, seconds: float) -> None:
+        self._service.submit(self.name, "scion", self._look, delay=seconds)
+
+    def _serve(self, store: Store, host: Host) -> None:
+        """A request that is not taken costs its start a second, and leaves that start to Scion."""
+        with opened(self._settings, host) as home:
+            if not _has_request(home) or not self._requests.spend() or not store.settings(self.name):
+                return
+            if not (request := mailbox.take(home)):
+                return
+            taken_at, answer = host.clock(), Answer(done=False)
+            self._service.set_held(self.name, True)
+            try:
+                if request.staged:
+                    self._confirm_off(store)
+                answer = starts.answer(store, self.name, request, host, taken_at)
+            except (OSError, PlugkeepError) as error:
+                answer = Answer(False, [f"agent plugins: {describe(error)}"])
+            finally:
+                self._look_in(_POLL)
+                mailbox.reply(home, request, answer)
+        for warning in answer.warnings:
+            logger.warning("{}: {}", self.name, warning)
+
+    def _look(self, store: Store, host: Host) -> None:
+        agent = known(store, self.name)
+        if self._stopped or not agent or not exists(agent.settings):
+            return
+        self._cover()
+        if agent.forgotten in ("user", "deleted"):
+            self._mark(running=False, held=False)
+            return
+        with opened(agent.settings, host) as home:
+            signs = read_signs(home)
+            self._mark(running=signs.running, held=signs.starting)
+            if signs.starting:
+                self._look_in(_POLL)
+            seen = _marks(home, agent.settings, signs)
+            if seen == self._seen:
+                return
+            if not self._looks.spend():
+                self._look_in(Allowance.SECONDS_EACH)
+                return
+            if signs.phase == "deleted":
+                if not agent.forgotten:
+                    store.append(self.name, [Forgotten(cause="soft-deleted")])
+            else:
+                if agent.forgotten:
+                    store.append(self.name, [Configured(settings=agent.settings)])
+                self._place_hooks(store, home)
+                if not self._sync_record(store):
+                    return
+                self._record_start(store, home, host)
+            self._seen = seen
+
+    def _place_hooks(self, store: Store, home: Home) -> None:
+        if self._service.observe_only:
+            return
+        with store.home_lock(self._settings.home):  # so that `forget` has the last word
+            if settings := store.settings(self.name):
+                hook_files.place(home, settings)
+        self._cover()
+        if _has_request(home):
+            self._expect_request()
+
+    def _record_start(self, store: Store, home: Home, host: Host) -> None:
+        with starting.holding(store, self.name) as journal:
+            if not (signs := read_signs(home)).starting:
+                starts.catch_up(journal, signs, host)
+
+    def _sync_record(self, store: Store) -> bool:
+        try:
+            if self._service.observe_only:
+                syncing.absorb(store, store.agent(self.name))
+            else:
+                syncing.converge(store, self.name)
+        except record.Unreadable as error:
+            again = str(error) == self._complaint
+            if not again:
+                logger.warning("{}: what it should have is unknown: {}", self.name, error)
+                self._look_in(syncing.SETTLING + _SETTLE)
+            self._complaint = str(error)
+            return again
+        self._complaint = ""
+        return True
+
+    def _cover(self) -> None:
+        home = self._settings.home
+        self._watch.cover({home: (INFO,), f"{home}/{hook.MAILBOX}": (_REQUEST, basename(hook_files.SCRIPT))})
+
+    def _mark(self, *, running: bool, held: bool) -> None:
+        self._service.set_running(self.name, running)
+        self._service.set_held(self.name, held)
+
+
+def _has_request(home: Home) -> bool:
+    with suppress(OSError):
+        return home.stat(hook.REQUEST) is not None
+    return False
+
+
+def _marks(home: Home, settings: Settings, signs: Signs) -> list[object]:
+    """Differs whenever a look could find something new. An agent's activity alone does not change it."""
+    marks: list[object] = [signs]
+    with suppress(OSError):
+        marks.append(signature(os.stat(record.index_path(settings.scion or ""))))
+    statuses = [] if signs.starting else [f"{PLUGINS}/status-{name}.json" for name in installer.SERVED]
+    with suppress(OSError):
+        marks += (signature(home.stat(path)) for path in (*hook_files.PATHS, *statuses))
+    return marks

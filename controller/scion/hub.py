@@ -1,0 +1,147 @@
+"""The Hub's API. Every failure is `HubUnknown`: none may be taken for "off" or "no agents"."""
+
+import ipaddress
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel, Field, StrictBool, ValidationError
+
+from store.errors import PlugkeepError, UsageError
+from store.text import printable
+
+FLAG = "hub.agent_plugins"
+
+_TIMEOUT = 3.0
+_MAX_PAGES = 1000
+_MAX_REPLY = 32 << 20
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+
+class HubUnknown(PlugkeepError):
+    """Its text never quotes the Hub or the token."""
+
+    def __init__(self, why: str, status: int = 0) -> None:
+        super().__init__(why)
+        self.status = status
+
+
+class _Experiment(BaseModel):
+    name: str
+    enabled: StrictBool
+
+
+class _Experiments(BaseModel):
+    experiments: list[_Experiment]
+
+
+class _Agent(BaseModel):
+    project: str = Field("", alias="projectId")
+
+
+class _Agents(BaseModel):
+    agents: list[_Agent] | None  # Go writes an empty list as null
+    cursor: str | None = Field(None, alias="nextCursor")
+
+
+class _Provider(BaseModel):
+    path: str = Field("", alias="localPath")
+
+
+class _Providers(BaseModel):
+    providers: list[_Provider] | None
+
+
+class Hub:
+    def __init__(self, url: str, scion_dir: Path, env: Mapping[str, str]) -> None:
+        address = _address(url)
+        self._env = env
+        self._token_file = Path(env.get("SCION_DEV_TOKEN_FILE") or scion_dir / "dev-token")
+        # No proxy sees the token in the clear, and httpx follows no redirect.
+        secure = address.scheme == "https"
+        self._client = httpx.Client(base_url=address, timeout=_TIMEOUT, trust_env=secure)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def flag(self) -> bool:
+        """From the admin's list: the ordinary one leaves server-side experiments out."""
+        for experiment in self._get("admin/experiments", _Experiments).experiments:
+            if experiment.name == FLAG:
+                return experiment.enabled
+        raise HubUnknown(f"it does not list {FLAG}")
+
+    def projects(self) -> set[str]:
+        """The ids of the projects that have agents."""
+        try:
+            return set(self._projects())
+        except HubUnknown as error:
+            if error.status != 400:  # how it refuses a cursor that has gone stale
+                raise
+            return set(self._projects())
+
+    def folders(self, project: str) -> list[Path]:
+        """Where the project is linked, on this machine or on another."""
+        providers = self._get(f"projects/{quote(project, safe='')}/providers", _Providers).providers
+        paths = (each.path for each in providers or ())
+        return [Path(path) for path in paths if path.startswith("/") and printable(path) == path]
+
+    def _projects(self) -> Iterator[str]:
+        query = {"view": "compact", "limit": "500"}
+        for _ in range(_MAX_PAGES):
+            page = self._get("agents", _Agents, query)
+            yield from (agent.project for agent in page.agents or () if agent.project)
+            if not page.cursor:
+                return
+            query["cursor"] = page.cursor
+        raise HubUnknown("its list of agents does not end")
+
+    def _get(self, path: str, shape: type[Reply], query: Mapping[str, str] | None = None) -> Reply:
+        body = bytearray()
+        try:
+            with self._client.stream("GET", f"api/v1/{path}", params=query, headers=self._headers()) as reply:
+                if (status := reply.status_code) != 200:
+                    refused = ", refusing the token" if status in (401, 403) else ""
+                    raise HubUnknown(f"it answered {status}{refused}", status)
+                for chunk in reply.iter_bytes():
+                    body += chunk
+                    if len(body) > _MAX_REPLY:
+                        raise HubUnknown("its answer is too large")
+            return shape.model_validate_json(body)
+        except httpx.HTTPError as error:
+            raise HubUnknown(f"it cannot be reached ({type(error).__name__})") from None
+        except ValidationError:
+            raise HubUnknown("its answer was not understood") from None
+
+    def _headers(self) -> dict[str, str]:
+        """Read for each call, since the Hub may write its token after we start."""
+        try:
+            token = self._env.get("SCION_DEV_TOKEN") or self._token_file.read_text("utf-8-sig", "replace")
+        except OSError as error:
+            raise HubUnknown(f"there is no token ({self._token_file}: {error.strerror})") from None
+        token = token.strip()
+        if not (token and token.isascii() and token.isprintable()):
+            raise HubUnknown("the token is not one line of plain text")
+        return {"Authorization": f"Bearer {token}"}
+
+
+def _address(url: str) -> httpx.URL:
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host or address.userinfo or address.query:
+        raise UsageError("--hub is the Hub's address alone, such as http://127.0.0.1:8080")
+    if address.scheme == "http" and not _is_loopback(address.host):
+        raise UsageError("--hub must be a loopback address or use https, since Scion's token is sent to it")
+    return address
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

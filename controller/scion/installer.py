@@ -1,0 +1,102 @@
+"""Scion's own installer: which starts are left to it, and recording what it did."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from reconcilers.adoption import adoptable
+from reconcilers.blueprint import Blueprints
+from reconcilers.clis import first_version, too_old
+from reconcilers.harness import Harness
+from reconcilers.statefiles import MAX_CLAIMS, StateFiles
+from reconcilers.target import Target
+from store.bundle import PLUGIN_NAME
+from store.decision import Skip, Status
+from store.events import Adopted, Removed, Started
+from store.installation import Installation
+from store.text import printable
+
+SERVED = ("codex", "copilot", "claude", "muse-code")
+TRIGGER = "scion"
+
+_NAME = re.compile(PLUGIN_NAME)
+_TIME = re.compile(r"[0-9T:.+Z-]{20,35}")
+
+
+def is_left_to_scion(harness: Harness, cli_version: str | None) -> bool:
+    if harness.name == "copilot":
+        return not cli_version or harness.route(cli_version) == "direct"
+    return harness.name in SERVED and bool(harness.installer or too_old(harness, cli_version))
+
+
+def new_installs(target: Target, files: StateFiles) -> dict[str, list[Installation]]:
+    """What the state file lists and the log does not."""
+    bundles = list(target.journal.state.bundles.values())
+    blueprints = Blueprints(target.harness, target.site, bundles, target.files, target.history.cli_version)
+    return adoptable(target, files, blueprints)
+
+
+def record_start(target: Target) -> None:
+    """If the status file is not one that the log knows, Scion has handled a start by itself."""
+    if target.harness.name not in SERVED:
+        return
+    name, files, known = target.harness.name, StateFiles(target), target.history.status
+    document = files.load(files.status)
+    status = _status(name, document)
+    if not status or (known and (status == known or document == known.model_dump(mode="json"))):
+        return
+    adopted = new_installs(target, files)
+    for plugin in sorted(target.history.recorded):
+        dropped = plugin not in files.claims and plugin not in status.installed
+        if _is_replaced(target, plugin, adopted.get(plugin, [])) or (dropped and _is_gone(target, plugin)):
+            target.journal.record(Removed(harness=name, plugin=plugin))
+    for plugin, installations in adopted.items():
+        for installation in installations:
+            target.journal.record(Adopted(harness=name, plugin=plugin, installation=installation))
+    enabled = bool(status.installed or status.skipped or not target.journal.state.bundles)
+    warnings = tuple(f"agent plugin {skip.name}: {skip.reason}" for skip in status.skipped)
+    target.journal.record(
+        Started(harness=name, trigger=TRIGGER, enabled=enabled, status=status, warnings=warnings)
+    )
+
+
+def _is_replaced(target: Target, plugin: str, adopted: list[Installation]) -> bool:
+    """Scion updates by removing and installing. What it did not reach, such as a live marketplace, stays ours."""
+    written = target.history.written(plugin)
+    places = {folder.path for each in adopted for folder in each.folders}
+    updated = any(each.digest != written[-1].digest for each in adopted) if written else False
+    return updated and _is_gone(target, plugin, but=places)
+
+
+def _is_gone(target: Target, plugin: str, but: set[str] | None = None) -> bool:
+    paths = {folder.path for each in target.history.written(plugin) for folder in each.folders}
+    with suppress(OSError):
+        return not any(map(target.home.stat, paths - (but or set())))
+    return False
+
+
+def _status(harness: str, document: dict[str, Any] | None) -> Status | None:
+    """Only what is well-formed and bounded may reach the log."""
+    try:
+        claimed = Status.model_validate(document)
+    except ValidationError:
+        return None
+
+    def names(listed: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(filter(_NAME.fullmatch, listed[:MAX_CLAIMS]))
+
+    return Status(
+        harness=harness,
+        cli_version=first_version(claimed.cli_version or ""),
+        installed=names(claimed.installed),
+        stale=names(claimed.stale),
+        removed=names(claimed.removed),
+        skipped=tuple(
+            Skip(name=skip.name, reason=printable(skip.reason[:600]))
+            for skip in claimed.skipped[:MAX_CLAIMS]
+            if _NAME.fullmatch(skip.name)
+        ),
+        updated_at=claimed.updated_at if _TIME.fullmatch(claimed.updated_at or "") else None,
+    )

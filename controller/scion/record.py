@@ -1,0 +1,161 @@
+"""Scion's control-plane record of one agent: the index and the bundles that each start is staged from."""
+
+import json
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ValidationError
+
+from controller.bundles.loader import load_bundle
+from controller.bundles.problems import Rejected
+from controller.bundles.skills import SKILL_FILE
+from controller.scion.signs import opened
+from reconcilers.directory import Directory
+from reconcilers.home import describe
+from reconcilers.host import Host
+from store.bundle import Bundle, Origin
+from store.errors import PlugkeepError
+from store.files import Files
+from store.settings import Settings
+from store.stage import Stage
+from store.tree import DIRECTORY, sha256
+
+RECORD = "harness-inputs"
+INDEX = "plugins.json"
+BUNDLES = "plugins"
+
+_NEW, _OLD = f".{RECORD}.plugkeep-new", f".{RECORD}.plugkeep-old"
+
+
+class Unreadable(PlugkeepError):
+    """The record is half-written or damaged, so what the agent should have is unknown."""
+
+
+class Source(BaseModel):
+    template: str = ""
+    path: str = ""
+
+
+def _one_component(name: str) -> str:
+    if "/" in name or "\0" in name or name.startswith("."):
+        raise ValueError(name)
+    return name
+
+
+class Listed(BaseModel):
+    name: Annotated[str, AfterValidator(_one_component)]
+    digest: str
+    source: Source = Source()
+    skills_dir_conflict: bool = False
+
+
+class _Index(BaseModel):
+    schema_version: Literal[1]
+    plugins: list[Listed]
+
+
+def fingerprint(plugins: Iterable[Listed | Bundle]) -> str:
+    """The same for a record and a revision that want the same."""
+    facts = [(each.name, each.digest, each.skills_dir_conflict) for each in plugins]
+    return sha256(json.dumps(facts).encode())[:16]
+
+
+def index_path(agent_dir: str) -> Path:
+    return Path(agent_dir, RECORD, INDEX)
+
+
+def read_index(agent_dir: str) -> list[Listed]:
+    path = index_path(agent_dir)
+    try:
+        return _Index.model_validate_json(path.read_bytes()).plugins
+    except FileNotFoundError:
+        if path.with_name(BUNDLES).exists():
+            raise Unreadable(f"{path} is missing beside its bundles") from None
+        return []
+    except OSError as error:
+        raise Unreadable(describe(error)) from None
+    except ValidationError:
+        raise Unreadable(f"{path} is incomplete, or not an index of schema_version 1") from None
+
+
+def read_bundle(agent_dir: str, listed: Listed, origin: Origin, stage: Stage) -> Bundle:
+    folder = Path(agent_dir, RECORD, BUNDLES, listed.name)
+    try:
+        bundle = load_bundle(folder, stage, origin)
+    except Rejected as error:
+        raise Unreadable(f"{folder}: {error}") from None
+    if (bundle.name, bundle.digest) != (listed.name, listed.digest):
+        raise Unreadable(f"{folder} is not the bundle that {INDEX} lists")
+    return bundle.model_copy(update={"skills_dir_conflict": listed.skills_dir_conflict})
+
+
+def write(agent_dir: str, bundles: list[Bundle], files: Files) -> None:
+    """Build the whole record beside the old one, and exchange them."""
+    with opened(Settings(home=agent_dir, harnesses=()), Host()) as home, home.folder(".") as agent:
+        if agent.stat(_OLD) and not agent.stat(RECORD):
+            agent.rename(_OLD, agent, RECORD)
+        agent.remove_tree(_NEW)
+        agent.remove_tree(_OLD)
+        old = agent.stat(RECORD)
+        agent.make_folder(_NEW, stat.S_IMODE(old.st_mode) if old else 0o700)
+        with agent.child(_NEW) as new:
+            if old:
+                _copy_the_rest(agent, new)
+            _write_plugins(new, bundles, files)
+        home.sync()
+        if not (old and agent.exchange(_NEW, agent, RECORD)):
+            if old:
+                agent.rename(RECORD, agent, _OLD)
+            agent.rename(_NEW, agent, RECORD)
+        home.sync()
+        agent.remove_tree(_NEW)
+        agent.remove_tree(_OLD)
+
+
+def _copy_the_rest(agent: Directory, new: Directory) -> None:
+    with agent.child(RECORD) as old:
+        for entry in old.entries():
+            if entry.name not in (INDEX, BUNDLES):
+                old.copy(entry.name, new, entry.name)
+
+
+def _write_plugins(record: Directory, bundles: list[Bundle], files: Files) -> None:
+    for bundle in bundles:
+        with record.descend(f"{BUNDLES}/{bundle.name}", create=True) as root:
+            for path, node in files.tree(bundle.digest).items():
+                above, name = (path, "") if node == DIRECTORY else os.path.split(path)
+                with root.descend(above, create=True) as folder:
+                    if name:
+                        folder.create(name, files.blobs.chunks(node.sha256), node.mode)
+    if bundles:
+        plugins = [_listing(bundle, files) for bundle in bundles]
+        index = {"schema_version": 1, "spec_version": "1.0.0", "plugins": plugins}
+        record.create(INDEX, [f"{json.dumps(index, indent=2)}\n".encode()], 0o644)
+
+
+def _listing(bundle: Bundle, files: Files) -> dict[str, Any]:
+    tree = files.tree(bundle.digest)
+    servers = {name: server.model_dump(exclude_defaults=True) for name, server in bundle.servers.items()}
+    invalid = _diagnostics(
+        f'mcp server "{each.name}" skipped: {each.reason}' for each in bundle.skipped if each.kind == "server"
+    )
+    diagnostics = _diagnostics(text.removeprefix(f'plugin "{bundle.name}": ') for text in bundle.warnings)
+    optional = {"version": bundle.version, "description": bundle.description, "diagnostics": diagnostics}
+    return {
+        "name": bundle.name,
+        "dir": f"{BUNDLES}/{bundle.name}",
+        "digest": bundle.digest,
+        "source": {"template": os.path.basename(bundle.origin.template or ""), "path": bundle.origin.path},
+        "skills": sorted(path.split("/")[1] for path in tree if SKILL_FILE.fullmatch(path)),
+        "skills_dir_conflict": bundle.skills_dir_conflict,
+        "mcp": {"servers": servers} | ({"invalid": invalid} if invalid else {})
+        if servers or invalid
+        else None,
+    } | {key: value for key, value in optional.items() if value}
+
+
+def _diagnostics(messages: Iterable[str]) -> list[dict[str, str]]:
+    return [{"severity": "warning", "message": message} for message in messages]

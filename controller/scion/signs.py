@@ -1,0 +1,95 @@
+"""What a home shows of Scion's doings. The agent can write all of it, so it decides nothing beyond that home."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from controller.scion import hook
+from controller.scion.layout import INFO
+from reconcilers.home import Home
+from reconcilers.host import Host
+from store.settings import Settings
+
+# Seconds without a sign after which a start counts as killed.
+ABANDONED = 300.0
+
+_OUTCOME = ".scion/harness/outputs/status.json"
+_ALIVE = ("provisioning", "cloning", "starting", "running")
+_MAX_FILE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Signs:
+    phase: str
+    template: str
+    starting: bool  # between a new manifest and the end of the hooks
+    # Of the latest start; empty if there was none.
+    harness: str
+    skills_dir: str
+    staged: bool
+    started_ns: int
+
+    @property
+    def running(self) -> bool:
+        return self.phase in _ALIVE
+
+
+@contextmanager
+def opened(settings: Settings, host: Host) -> Iterator[Home]:
+    home = Home(settings, host)
+    try:
+        yield home
+    finally:
+        home.close()
+
+
+def exists(settings: Settings) -> bool:
+    """Writing in a home would make it again, so ask this first."""
+    return os.path.isdir(settings.home) and os.path.isdir(settings.scion or "")
+
+
+def read_signs(home: Home) -> Signs:
+    (info, info_ns), (manifest, started_ns) = _load(home, INFO), _load(home, hook.MANIFEST)
+    phase = _text(info, "phase")
+    stopped_since = phase not in _ALIVE and info_ns > started_ns
+    return Signs(
+        phase=phase,
+        template=_text(info, "template"),
+        starting=bool(started_ns) and not stopped_since and _hooks_to_come(home, started_ns),
+        harness=_text(manifest, "harness_config", "harness"),
+        skills_dir=_text(manifest, "harness_config", "skills_dir"),
+        staged=bool(_inside(manifest, "inputs", "agent_plugins")),
+        started_ns=started_ns,
+    )
+
+
+def _hooks_to_come(home: Home, started_ns: int) -> bool:
+    progress, progress_ns = _load(home, hook.PROGRESS)
+    if _inside(progress, "ended") or time.time() - max(started_ns, progress_ns) / 1e9 > ABANDONED:
+        return False
+    # Our second hook follows a provisioner that succeeded, if our first one ran.
+    endings = ("failed",) if progress_ns else ("failed", "ok")
+    return _text(_load(home, _OUTCOME)[0], "state") not in endings
+
+
+def _load(home: Home, path: str) -> tuple[Any, int]:
+    """A JSON file and when it last changed; (None, 0) if it cannot be read."""
+    with suppress(OSError, ValueError, RecursionError):
+        if content := home.read(path, follow=False, limit=_MAX_FILE):
+            return json.loads(content.data), content.info.st_ctime_ns
+    return None, 0
+
+
+def _inside(document: Any, *keys: str) -> Any:
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def _text(document: Any, *keys: str) -> str:
+    found = _inside(document, *keys)
+    return found if isinstance(found, str) and len(found) <= 255 and found.isprintable() else ""

@@ -1,0 +1,185 @@
+"""Starts of a Scion agent: one that its hooks ask for, one that a command asks for, and handing the agent back."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from controller import starting
+from controller.configuring import inside_home
+from controller.flag import IGNORED_AT_START, hub_flag, is_enabled
+from controller.scion import hook, hook_files, installer, record, syncing
+from controller.scion.mailbox import Answer, Request
+from controller.scion.signs import Signs, exists, opened, read_signs
+from reconcilers import engine
+from reconcilers.harnesses import NAMES, harness
+from reconcilers.home import describe
+from reconcilers.host import Host
+from reconcilers.report import Report
+from reconcilers.statefiles import StateFiles
+from reconcilers.target import Target
+from store.decision import Status
+from store.errors import PlugkeepError
+from store.events import Configured, IndexSeen
+from store.journal import Journal
+from store.settings import Settings
+from store.store import HomeBusy, Store
+
+# Seconds from taking a request. Work is begun within the first, and cut off before the hook stops waiting.
+BUDGET, CUT_OFF = hook.BUDGET - 5, hook.BUDGET - 2
+
+
+def answer(store: Store, agent: str, request: Request, host: Host, taken_at: float) -> Answer:
+    host = _until(host, taken_at + CUT_OFF)
+    unknown = _converge(store, agent)
+    with starting.holding(store, agent, patience=taken_at + BUDGET - host.clock()) as journal:
+        with opened(_settings(journal), host) as home:
+            signs = replace(read_signs(home), staged=request.staged)
+        if not request.done:
+            catch_up(journal, signs, host, request.mount)
+        name, state = _settings(journal).harnesses[0], journal.state
+        if signs.harness != name or (request.stage == "after" and not request.done):
+            return Answer(done=False)
+        if request.staged and not state.bundles:
+            unknown = unknown or "agent plugins: this start has plugins that Scion's record does not list"
+        # Where Scion has no installer, the last record that we could read is better than nothing.
+        helpless = unknown and (name in installer.SERVED or not state.record)
+        if helpless or installer.is_left_to_scion(harness(name), request.cli_version):
+            return Answer(False, [unknown] if unknown else [])
+
+        enabled = request.staged and hub_flag(store) is not False
+        if request.done and _is_undisturbed(journal, name, enabled, host):
+            return Answer(done=True)
+        order = engine.Request(
+            enabled, "hook-after" if request.done else "hook", cli_version=request.cli_version
+        )
+        (report,) = starting.reconcile(journal, [name], order, max(taken_at + BUDGET - host.clock(), 0), host)
+        futile = report.status.skipped and not report.status.installed and name == "copilot"
+        return Answer(not futile, report.warnings)  # Scion's route may work where ours does not
+
+
+def start(store: Store, agent: str, request: starting.Start, host: Host) -> list[Report]:
+    """A start from the host, between two of Scion's."""
+    unknown = _converge(store, agent)
+    with starting.holding(store, agent) as journal:
+        if not exists(_settings(journal)):
+            return [_untouched(journal, "Scion has deleted this agent")]
+        catch_up(journal, _between_starts(journal, host), host)
+        if unknown:
+            return [_untouched(journal, unknown)]
+        if not (names := _ours(journal, _settings(journal).harnesses)):
+            return [_untouched(journal, "agent plugins: Scion installs these, at the agent's next start")]
+        if not store.rehearsal:
+            with opened(_settings(journal), host) as home:
+                hook_files.place(home, _settings(journal))
+        enabled = is_enabled(store, journal.state)
+        version = journal.state.harness(names[0]).cli_version
+        order = engine.Request(enabled, request.trigger, request.repair, version)
+        reports = starting.reconcile(journal, names, order, request.budget, host)
+        if not enabled and journal.state.bundles:
+            reports[0].warnings.insert(0, IGNORED_AT_START)
+        return reports
+
+
+def hand_back(journal: Journal, uninstall: Sequence[str], host: Host) -> list[Report]:
+    """Scion needs nothing more from us: the state files are in its format, and its record is up to date."""
+    store, settings = journal.store, _settings(journal)
+    if not exists(settings):
+        return []
+    _between_starts(journal, host)
+    if syncing.is_ahead(journal.state):
+        _converge(store, journal.state.name)
+    reports = starting.uninstall_from(journal, _ours(journal, uninstall), host)
+    if not store.rehearsal and not any(report.status.stale for report in reports):
+        with opened(settings, host) as home:
+            hook_files.take_out(home)
+    return reports
+
+
+def catch_up(journal: Journal, signs: Signs, host: Host, mount: str | None = None) -> None:
+    """Log what Scion has done since we last looked. It writes nothing in the home."""
+    old = _settings(journal)
+    new = _followed(old, signs, mount)
+    for settings in (old,) if new == old else (old, new):
+        if settings is not old:
+            journal.record(Configured(settings=settings))
+        with Target(journal, harness(settings.harnesses[0]), host) as target:
+            installer.record_start(target)
+    if signs.staged == journal.state.withheld and (signs.staged or _had_plugins(old, signs)):
+        journal.record(IndexSeen(withheld=not signs.staged))
+
+
+def _followed(settings: Settings, signs: Signs, mount: str | None) -> Settings:
+    changes: dict[str, object] = {"mount": mount or settings.mount}
+    if signs.harness in NAMES:
+        changes["harnesses"] = (signs.harness,)
+    if signs.harness == "claude" and signs.skills_dir:
+        with suppress(PlugkeepError):
+            skills_dir = inside_home(signs.skills_dir, mount or settings.mount or "")
+            changes["skills_dir"] = None if skills_dir == ".claude/skills" else skills_dir
+    return settings.model_copy(update=changes)
+
+
+def _had_plugins(settings: Settings, signs: Signs) -> bool:
+    """Whether the record had any for the latest start. If not, a start without an index says nothing of the flag."""
+    with suppress(OSError):
+        return record.index_path(settings.scion or "").stat().st_mtime_ns <= signs.started_ns
+    return False
+
+
+def _is_undisturbed(journal: Journal, name: str, enabled: bool, host: Host) -> bool:
+    """If the provisioner changed nothing of ours, only its status file is replaced, with the first hook's."""
+    with Target(journal, harness(name), host) as target:
+        before, status, files = target.history.observed, target.history.status, StateFiles(target)
+        if not status or engine.observe(target, enabled=enabled) != before:
+            return False
+        if installer.new_installs(target, files) or not files.claims.keys() >= set(status.installed):
+            return False
+        if files.load(files.status) != status.model_dump(mode="json"):
+            files.write_status(status)
+        return True
+
+
+def _between_starts(journal: Journal, host: Host) -> Signs:
+    with opened(_settings(journal), host) as home:
+        signs = read_signs(home)
+    if signs.starting:
+        raise HomeBusy(f"Scion is starting {journal.state.name}; try again when it runs")
+    return signs
+
+
+def _converge(store: Store, agent: str) -> str | None:
+    """Gives a warning if what the agent should have is unknown."""
+    try:
+        syncing.converge(store, agent)
+    except (OSError, PlugkeepError) as error:
+        return f"agent plugins: Scion's record cannot be used ({describe(error)})"
+    return None
+
+
+def _ours(journal: Journal, harnesses: Sequence[str]) -> list[str]:
+    return [
+        name
+        for name in harnesses
+        if not installer.is_left_to_scion(harness(name), journal.state.harness(name).cli_version)
+    ]
+
+
+def _untouched(journal: Journal, why: str) -> Report:
+    name = _settings(journal).harnesses[0]
+    return Report(journal.state.name, journal.state.harness(name).status or Status(harness=name), [], [why])
+
+
+def _until(host: Host, deadline: float) -> Host:
+    """Once the hook no longer waits, the provisioner may be at work, and every change is refused."""
+
+    def before_effect(operation: str, path: str) -> None:
+        host.before_effect(operation, path)
+        if host.clock() > deadline:
+            raise PlugkeepError("the start could not wait any longer")
+
+    return replace(host, before_effect=before_effect)
+
+
+def _settings(journal: Journal) -> Settings:
+    assert journal.state.settings
+    return journal.state.settings

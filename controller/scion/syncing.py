@@ -1,0 +1,165 @@
+"""Keeping the log and Scion's record in step.
+
+The log says which revision the record last held. So a record that has changed since is Scion's doing, and becomes a
+revision; and a later revision is ours, and is written out, however long after a crash. If both changed, Scion wins.
+"""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+
+from controller.scion import record, templates
+from controller.scion.record import Listed, Unreadable, fingerprint
+from controller.scion.signs import exists, opened, read_signs
+from reconcilers.home import describe
+from reconcilers.host import Host
+from store.bundle import Bundle, Origin
+from store.errors import PlugkeepError
+from store.events import Provisioned, RecordSynced
+from store.journal import Journal
+from store.stage import Stage
+from store.state import AgentState
+from store.store import Store
+from store.text import some_of
+
+# Seconds that a record must have been empty before that is believed: Scion empties it to replace it.
+SETTLING = 2.0
+
+
+def converge(store: Store, agent: str) -> None:
+    """Raises `Unreadable` if what the agent should have is unknown."""
+    state = store.agent(agent)
+    try:
+        state = absorb(store, state)
+    except Unreadable:
+        if not is_ahead(state):
+            raise
+    if is_ahead(state) and not store.rehearsal:
+        publish(store, agent)
+
+
+def absorb(store: Store, state: AgentState) -> AgentState:
+    """Make a revision of what Scion has changed in the record."""
+    assert state.settings and state.settings.scion
+    listed = record.read_index(state.settings.scion)
+    mark = fingerprint(listed)
+    if state.record and mark == state.record.fingerprint:
+        return state
+    if state.record and not listed and mark != fingerprint(state.bundles.values()):
+        _require_settled(state.settings.scion)
+    with store.files.staging() as stage:
+        revision = _revision(state, listed, stage)
+        store.files.keep(stage)
+        with store.log.transaction():
+            journal = Journal(store, state.name)
+            if (journal.state.revision, journal.state.record) == (state.revision, state.record):
+                if revision is not state.revision:
+                    journal.record(revision)
+                journal.record(RecordSynced(revision=revision.revision, fingerprint=mark))
+                journal.commit()
+            return journal.state
+
+
+def absorb_if_readable(store: Store, state: AgentState, locks: ExitStack) -> AgentState:
+    """For use within a transaction. `locks` outlasts it, and keeps `gc` off what is staged here."""
+    assert state.settings and state.settings.scion
+    with suppress(Unreadable):  # the revision to come will replace it
+        if not state.record or state.record.fingerprint != fingerprint(
+            record.read_index(state.settings.scion)
+        ):
+            if not store.rehearsal:
+                locks.enter_context(store.files.lock(shared=True))
+            return absorb(store, state)
+    return state
+
+
+def publish_all(store: Store, agents: Iterable[str]) -> None:
+    failures = {}
+    for agent in agents:
+        try:
+            publish(store, agent)
+        except (OSError, PlugkeepError) as error:
+            failures[agent] = describe(error)
+    if failures:
+        raise PlugkeepError(
+            f"the change is logged, but Scion's record of {some_of(list(failures))} could not be rewritten "
+            f"({next(iter(failures.values()))}); that is tried again at the next start"
+        )
+
+
+def publish(store: Store, agent: str) -> None:
+    """Rewrite the record from the newest revision, unless it holds that already."""
+    settings = store.settings(agent)
+    if not (settings and settings.scion and exists(settings)):
+        return
+    with store.home_lock(f"{settings.scion}/{record.RECORD}"):
+        state = store.agent(agent)
+        assert state.revision
+        bundles = list(state.bundles.values())
+        synced = RecordSynced(revision=state.revision.revision, fingerprint=fingerprint(bundles))
+        if not _holds(settings.scion, synced.fingerprint):
+            record.write(settings.scion, bundles, store.files)
+        if synced != state.record:
+            store.append(agent, [synced])
+
+
+def is_ahead(state: AgentState) -> bool:
+    return bool(state.record and state.revision and state.revision.revision != state.record.revision)
+
+
+def _holds(agent_dir: str, mark: str) -> bool:
+    with suppress(Unreadable):
+        listed = record.read_index(agent_dir)
+        if fingerprint(listed) == mark:
+            for each in listed:
+                record.read_bundle(agent_dir, each, Origin(path=""), Stage())
+            return True
+    return False
+
+
+def _require_settled(agent_dir: str) -> None:
+    folder = record.index_path(agent_dir).parent
+    if not folder.is_dir() or abs(time.time() - folder.stat().st_mtime) < SETTLING:
+        raise Unreadable(f"{folder} is being replaced")
+
+
+def _revision(state: AgentState, listed: list[Listed], stage: Stage) -> Provisioned:
+    before, chain = state.revision, _chain(state, listed)
+    same_templates = state.record is not None or chain == state.templates
+    if before and same_templates and fingerprint(listed) == fingerprint(state.bundles.values()):
+        return before
+    added = before.added if before else ()
+    bundles = [_bundle(state, each, stage) for each in listed]
+    return Provisioned(
+        revision=before.revision + 1 if before else 1,
+        cause="scion",
+        templates=chain,
+        bundles=tuple(bundle for bundle in bundles if bundle not in added),
+        added=tuple(bundle for bundle in bundles if bundle in added),
+    )
+
+
+def _bundle(state: AgentState, listed: Listed, stage: Stage) -> Bundle:
+    """One that we have keeps what the record cannot say of it, such as its repository."""
+    assert state.settings and state.settings.scion
+    known = state.bundles.get(listed.name)
+    if state.record and known and fingerprint([known]) == fingerprint([listed]):
+        return known
+    origin = Origin(
+        path=listed.source.path, template=templates.locate(state.settings, listed.source.template)
+    )
+    return record.read_bundle(state.settings.scion, listed, origin, stage)
+
+
+def _chain(state: AgentState, listed: list[Listed]) -> tuple[str, ...]:
+    """The record names only templates that gave a plugin. The home is believed only at first sight."""
+    assert state.settings
+    names = [each.source.template for each in listed if each.source.template not in ("", templates.DEFAULT)]
+    if state.record and set(names) <= set(map(os.path.basename, state.templates)):
+        return state.templates
+    if not names:
+        with opened(state.settings, Host()) as home:
+            names = [read_signs(home).template]
+    named = templates.locate(state.settings, names[-1]) if names[-1] != templates.DEFAULT else None
+    return templates.with_default(state.settings, [named] if named else [])
