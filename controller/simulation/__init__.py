@@ -1,0 +1,1 @@
+"""Scripted starts: the real engine, in a scratch folder, on a virtual clock."""

@@ -1,0 +1,22 @@
+"""Every scenario in this folder and among the examples, once for each harness that it is for."""
+
+from pathlib import Path
+
+import pytest
+
+from controller.simulation.runner import run_scenario
+from controller.simulation.scenario import read_scenario
+from tests.support.world import ROOT
+
+FILES = [*Path(__file__).parent.glob("*.scenario"), *(ROOT / "ops/examples").glob("*.scenario")]
+RUNS = [
+    pytest.param(scenario, harness, id="-".join(filter(None, [scenario.path.stem, harness])))
+    for scenario in map(read_scenario, sorted(FILES))
+    for harness in scenario.harnesses
+]
+
+
+@pytest.mark.parametrize(("scenario", "harness"), RUNS)
+def test_scenario(scenario, harness):
+    result = run_scenario(scenario, harness)
+    assert not result.failure, "\n".join(result.transcript)
