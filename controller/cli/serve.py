@@ -60,6 +60,10 @@ def serve(port: int, scion: Path | None, hub: str | None, observe: bool, resync:
     from controller.service.service import Service
 
     parts: list[Callable[[Service], object]] = []
+    if scion:
+        from controller.scion import companion
+
+        parts.append(lambda service: companion.attach(service, scion, hub))
     gc.set_threshold(10_000, 10, 10)  # `main` has all but turned the collector off, for short commands
     # A service shows no progress bar.
     host = Host(env=shared.this_host().env)

@@ -66,7 +66,7 @@ class Keeper:
         log = self._store.log
         if (head := log.head()) == self._seen and not self._aged:
             return
-        owners = {logged.agent for logged in log.read(after=self._seen, until=head)}
+        owners = log.owners_since(self._seen)
         for agent in owners - {""}:
             self._attention.update(self._store, agent)
         self._seen, self._aged = head, False
@@ -100,7 +100,7 @@ class Keeper:
         known, watching = self._agents.get(agent), self._deserves_watching(agent)
         if known and known.watched and not watching:
             known.watch.cancel()
-            known.watched = False
+            known.fingerprint = None
         if agent in self._service.held:
             return
         heads = store.log.head(agent), store.log.head("")
@@ -141,7 +141,7 @@ class Keeper:
             known.heads = news[-1].seq, known.heads[1]
         _log_drift(before.state, state)
         self._live.consider(store, state)
-        self._templates.consider(store, state)
+        self._templates.consider(store, state, watched=known.watched)
         if footprint.complete and not _is_obstructed(state):
             known.fingerprint = fingerprint
 

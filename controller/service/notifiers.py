@@ -8,6 +8,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any, Protocol
 
 from watchdog import events
@@ -34,8 +35,8 @@ def open_notifier(listener: Listener) -> Notifier:
 class InotifyNotifier:
     """One inotify instance and one thread for all folders.
 
-    watchdog's observer takes an instance for each watch, of which a user has 128, and its recursion enters
-    every subfolder. So this uses the bindings beneath it.
+    watchdog's observer takes a thread for each watch, enters every subfolder of a recursive one, and queues a
+    flood of events without limit. So this uses the bindings beneath it.
     """
 
     _HEADER = struct.Struct("iIII")  # watch descriptor, mask, cookie, length of the name
@@ -116,7 +117,7 @@ def _checked(result: int) -> int:
 class TreeNotifier(events.FileSystemEventHandler):
     """For macOS, where a watch costs a thread but covers a whole tree without walking it.
 
-    A folder shares the watch of its parent, if that was added first.
+    A folder shares the watch of any folder above it that was added first.
     """
 
     _CHANGES = (
@@ -135,7 +136,8 @@ class TreeNotifier(events.FileSystemEventHandler):
 
     def add(self, folder: str) -> None:
         os.stat(folder)
-        root = self._root_of.get(folder) or self._root_of.get(os.path.dirname(folder), folder)
+        above = (self._root_of.get(str(path)) for path in (folder, *PurePath(folder).parents))
+        root = next(filter(None, above), folder)
         if root not in self._watches:
             self._watches[root] = self._observer.schedule(self, root, recursive=True)
         self._root_of[folder] = root

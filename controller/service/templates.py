@@ -1,24 +1,21 @@
-"""Staging a template's edits for the live agents that use it, once they have settled and are valid."""
+"""Following templates. An edit that has settled is staged for live agents, and logged as drift for the others."""
 
-import os
-import posixpath
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from loguru import logger
 
-from controller.bundles.folder import Folder
-from controller.bundles.problems import Invalid
-from controller.bundles.template_config import CONFIG_NAMES, read_declarations
 from controller.bundles.templates import Chain, load_chain
 from controller.flag import is_enabled
+from controller.history import looking
 from controller.revisions import Revising, revising
-from controller.service.footprint import Fingerprint, Footprint
-from controller.service.service import Service, Watch
+from controller.service.footprint import Fingerprint
+from controller.service.service import Priority, Service, Watch
+from controller.service.template_footprint import template_footprint
 from reconcilers.host import Host
 from store.errors import PlugkeepError, StoreError
 from store.state import AgentState
@@ -30,114 +27,114 @@ SETTLE = 1.0  # seconds for which no file may have changed
 Folders = tuple[str, ...]  # a chain of templates, parent first
 
 
+class _Use(NamedTuple):
+    revision: int
+    live: bool
+    watched: bool
+
+
 @dataclass
 class _Followed:
     watch: Watch
-    digest: bytes = b""  # of its files, as last seen
-    since: float = 0
-    complaint: str = ""
-    staged: set[str] = field(default_factory=set)  # the agents that have been given that state of its files
+    users: dict[str, _Use] = field(default_factory=dict)
+    fingerprint: Fingerprint | None = None
+    since: float = 0  # when its files last changed
+    served: dict[str, _Use] = field(default_factory=dict)  # the users that are in step with them as they are
 
 
 class Templates:
-    """A chain is read once for all its agents."""
+    """A chain is read once for all its agents, and watched while one of them is live or watched."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
         self._lock = threading.Lock()
-        self._followers: dict[str, Folders] = {}
+        self._chain_of: dict[str, Folders] = {}
         self._followed: dict[Folders, _Followed] = {}
-        service.every(service.resync / 10, "templates", self._check_all, at_once=False)
+        service.every(service.resync, "templates", partial(self._resync, False), at_once=False)
+        service.every(service.resync / 10, "watched templates", partial(self._resync, True), at_once=False)
 
-    def consider(self, store: Store, state: AgentState) -> None:
-        if self._service.observe_only or not _follows(store, state):
+    def consider(self, store: Store, state: AgentState, *, watched: bool) -> None:
+        folders = state.templates if is_enabled(store, state) else ()
+        if self._chain_of.get(state.name) != folders:
             self.drop(state.name)
+        if not folders or not state.revision:
             return
-        folders = state.templates
+        live = _is_live(state) and not self._service.observe_only
+        use = _Use(state.revision.revision, live, watched or live)
         with self._lock:
-            known = self._followers.get(state.name) == folders
-            self._followers[state.name] = folders
+            self._chain_of[state.name] = folders
             if folders not in self._followed:
                 watch = Watch(self._service.watcher, lambda _: self._check_soon(folders))
                 self._followed[folders] = _Followed(watch)
-            if not known:
-                self._followed[folders].staged.discard(state.name)
-        if not known:
-            self._check_soon(folders, delay=0)
+            users = self._followed[folders].users
+            before, users[state.name] = users.get(state.name), use
+        if before != use:
+            self._check_soon(folders)
 
     def drop(self, agent: str) -> None:
         with self._lock:
-            self._followers.pop(agent, None)
+            if folders := self._chain_of.pop(agent, None):
+                del self._followed[folders].users[agent]
+        if folders:
+            self._check_soon(folders)
 
-    def _check_all(self, *_: object) -> None:
-        for folders in list(self._followed):
-            self._check_soon(folders, delay=0)
+    def _resync(self, only_watched: bool, *_: object) -> None:
+        for folders, followed in list(self._followed.items()):
+            if followed.watch.interests or not only_watched:
+                self._check_soon(folders, Priority.BACKGROUND)
 
-    def _check_soon(self, folders: Folders, delay: float = SETTLE / 4) -> None:
-        self._service.submit(", ".join(folders), "staging", partial(self._check, folders), delay=delay)
+    def _check_soon(self, folders: Folders, priority: Priority = Priority.NORMAL) -> None:
+        job = partial(self._check, folders)
+        self._service.submit(", ".join(folders), "reading", job, priority, delay=SETTLE / 2)
 
     def _check(self, folders: Folders, store: Store, _: Host) -> None:
         with self._lock:
-            agents = [agent for agent, used in self._followers.items() if used == folders]
-            followed = self._followed.get(folders) if agents else self._followed.pop(folders, None)
-        if not followed:
+            if not (followed := self._followed.get(folders)):
+                return
+            if not (users := dict(followed.users)):
+                self._followed.pop(folders).watch.cancel()
+                return
+        fingerprint = self._refresh(folders, followed, watched=any(use.watched for use in users.values()))
+        behind = {agent: use for agent, use in users.items() if followed.served.get(agent) != use}
+        if not behind:
             return
-        footprint = _footprint(folders) if agents else Footprint()
-        followed.watch.cover(footprint.interests())
-        fingerprint = footprint.fingerprint()
-        if fingerprint.digest != followed.digest:
-            followed.digest, followed.since, followed.staged = fingerprint.digest, time.monotonic(), set()
-        if not (behind := [agent for agent in agents if agent not in followed.staged]):
-            return
-        try:
-            if time.monotonic() - followed.since >= SETTLE and _stage(store, folders, behind, fingerprint):
-                followed.staged.update(behind)
-                followed.complaint = ""
-            else:
-                self._check_soon(folders, delay=SETTLE / 2)
-        except StoreError:
-            raise
-        except PlugkeepError as error:
-            if followed.complaint != str(error):
-                followed.complaint = str(error)
-                logger.warning("{} is not staged, and its agents keep what they have: {}", folders[-1], error)
+        if time.monotonic() - followed.since >= SETTLE and _serve(store, folders, behind, fingerprint):
+            followed.served = users
+        else:
+            self._check_soon(folders)
+
+    def _refresh(self, folders: Folders, followed: _Followed, *, watched: bool) -> Fingerprint:
+        before = followed.fingerprint
+        if before and watched == bool(followed.watch.interests) and before.holds():
+            self._service.watcher.rearm(followed.watch)
+            return before
+        footprint = template_footprint(folders)
+        followed.watch.cover(footprint.interests() if watched else {})
+        followed.fingerprint = footprint.fingerprint()
+        if not before or before.digest != followed.fingerprint.digest:
+            followed.since, followed.served = time.monotonic(), {}
+        return followed.fingerprint
 
 
-def _follows(store: Store, state: AgentState) -> bool:
+def _is_live(state: AgentState) -> bool:
     settings = state.settings
-    if not settings or settings.sync != "live" or settings.paused or settings.imported:
-        return False
-    return state.managed and bool(state.templates) and is_enabled(store, state)
+    return bool(state.managed and settings and settings.sync == "live" and not settings.paused)
 
 
-def _footprint(folders: Folders) -> Footprint:
-    """Each config and the bundles that it lists. Whatever else the template holds is not entered."""
-    footprint = Footprint()
-    for template in map(os.path.realpath, folders):
-        footprint.add(template, *CONFIG_NAMES, "skills")
-        footprint.add_listing(f"{template}/skills")
-        for name in CONFIG_NAMES:
-            footprint.add(*posixpath.split(os.path.realpath(f"{template}/{name}")))
-        with suppress(Invalid):
-            for entry in read_declarations(Path(template)).entries:
-                _add_bundle(footprint, template, posixpath.normpath(entry.path))
-    return footprint
-
-
-def _add_bundle(footprint: Footprint, template: str, path: str) -> None:
-    if path.startswith(("/", "../")) or path in (".", "..") or "\0" in path:
-        return
-    top = template
-    for name in path.split("/"):
-        footprint.add(top, name)
-        top = f"{top}/{name}"
-    with suppress(OSError, Invalid), Folder(Path(template), path) as bundle:
-        footprint.add_listing(top)
-        survey = bundle.survey()
-        for folder in survey.directories:
-            footprint.add_listing(f"{top}/{folder}")
-        for file in survey.sizes:
-            footprint.add(*posixpath.split(f"{top}/{file}"))
+def _serve(store: Store, folders: Folders, users: dict[str, _Use], fingerprint: Fingerprint) -> bool:
+    """False if a file changed meanwhile."""
+    live = [agent for agent, use in users.items() if use.live]
+    try:
+        if live and not _stage(store, folders, live, fingerprint):
+            return False
+    except StoreError:
+        raise
+    except PlugkeepError as error:
+        logger.warning("{} is not staged, and its agents keep what they have: {}", folders[-1], error)
+    templates = looking.Templates(store)
+    for agent in users:
+        templates.observe(store.agent(agent))
+    return True
 
 
 def _stage(store: Store, folders: Folders, agents: list[str], fingerprint: Fingerprint) -> bool:
@@ -150,7 +147,7 @@ def _stage(store: Store, folders: Folders, agents: list[str], fingerprint: Finge
         with revising(store) as changes:
             # Asked again now that no one else can write: a rollback may have come in between.
             states = (changes.journal(agent).state for agent in agents)
-            following = [each.name for each in states if _follows(store, each) and each.templates == folders]
+            following = [each.name for each in states if _is_live(each) and each.templates == folders]
             changed = [agent for agent in following if _revise(changes, agent, chain)]
     if changed:
         logger.info("{} is staged for {}", folders[-1], some_of(changed))
@@ -165,5 +162,7 @@ def _revise(changes: Revising, agent: str, chain: Chain) -> bool:
     broken = [skipped for skipped in chain.skipped if skipped not in before.skipped]
     if lost and broken:  # a slip in an optional plugin must not uninstall it while no one is looking
         raise PlugkeepError(broken[0].reason)
-    content = {"bundles": chain.bundles, "skipped": chain.skipped, "warnings": chain.warnings}
-    return changes.revise(agent, "sync", restores=None, **content).changed
+    revised = changes.revise(
+        agent, "sync", bundles=chain.bundles, skipped=chain.skipped, warnings=chain.warnings
+    )
+    return revised.changed

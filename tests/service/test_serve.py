@@ -119,6 +119,7 @@ def test_live_follows_valid_template_edits_until_a_rollback(world, serve):
     manifest = (source / "plugin.json").read_text()
     write(source / "plugin.json", "{")
     service.says("is not staged, and its agents keep what they have")
+    eventually(lambda: getattr(state(world, "a").templates_observed, "invalid", None))
     assert state(world, "a").revision.revision == 2
     write(source / "plugin.json", manifest)
 
@@ -131,7 +132,8 @@ def test_live_follows_valid_template_edits_until_a_rollback(world, serve):
     eventually(lambda: page(home) == "two")
     edit("three")
     eventually(lambda: page(home) == "three")
-    assert state(world, "by-hand").revision.revision == 1
+    by_hand = state(world, "by-hand")
+    assert (by_hand.revision.revision, list(by_hand.templates_observed.moved)) == (1, ["notes"])
 
 
 def test_a_slip_in_an_optional_plugin_does_not_uninstall_it(world, serve):
