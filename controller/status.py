@@ -45,7 +45,7 @@ def current(store: Store, agents: Sequence[str], host: Host, *, hurried: bool) -
             yield recalled(store, agent, Moment())
             continue
         try:
-            observe(store, agent, host)
+            observe(store, agent, host, patience=0)
         except PlugkeepError as error:
             yield recalled(store, agent, Moment(), str(error))
         else:

@@ -89,6 +89,9 @@ def _print(view: View, *, past: bool) -> None:
                 concerned[standing.reason][0][name] = concerned[standing.reason][1][harness] = None
     for reason, (names, where) in concerned.items():
         say(f"  {some_of(list(names))} in {', '.join(where)}: {reason}")
+    for name, bundle in state.bundles.items():
+        for skip in bundle.skipped:
+            say(f"  {name}: {f'{skip.kind} {skip.name}' if skip.name else f'every {skip.kind}'} is skipped")
     for harness in harnesses:
         if unmanaged := state.harness(harness).observed.unmanaged:
             say(f"  unmanaged in {harness}: {', '.join(unmanaged)}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from store.installation import Installation
+from store.observation import Sighting
 from store.state import AgentState, HarnessState
 from store.text import some_of
 
@@ -79,10 +80,16 @@ def in_words(faults: Iterable[Fault]) -> str:
     return "; ".join(f"{_WORDS[kind]} {some_of(found, 3)}" for kind, found in paths.items())
 
 
+def occupant(seen: Sighting) -> str:
+    """What has the plugin's place, less the words about a removal that only a start carries out."""
+    return (seen.foreign or "").partition(": ")[2].removesuffix("; removed only the files Scion installed")
+
+
 def _faults(history: HarnessState, name: str, digest: str, recipe: str | None) -> Iterator[Fault]:
     installed, seen = present(history, name), history.observed.plugins.get(name)
     if seen:
-        yield from ((finding.kind, finding.path) for finding in seen.findings)
+        if installed is history.installed.get(name):  # or they are about a copy that Scion has replaced
+            yield from ((finding.kind, finding.path) for finding in seen.findings)
         if seen.error:
             yield "unreadable", _place(history, name)
         if seen.foreign and installed:

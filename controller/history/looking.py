@@ -58,7 +58,11 @@ class Templates:
         """The last reading of the templates, if the agent was rolled back from it on purpose."""
         if state.settings and state.settings.paused:
             for logged in self._store.log.read(state.name, types=[Provisioned], newest_first=True):
-                if isinstance(logged.event, Provisioned) and logged.event.cause in ("provision", "sync"):
+                if isinstance(logged.event, Provisioned) and logged.event.cause in (
+                    "provision",
+                    "sync",
+                    "scion",
+                ):
                     return logged.event
         return None
 

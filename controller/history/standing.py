@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from controller.history.drift import Fault, faults_in, in_words, present
+from controller.history.drift import Fault, faults_in, in_words, occupant, present
 from reconcilers.planner import OUT_OF_TIME
 from store.bundle import Bundle
 from store.installation import Installation
@@ -113,10 +113,7 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
     if seen.error:
         return Standing("failed", f"it cannot be looked at: {seen.error}", start)
     if seen.foreign:
-        # The text speaks of a removal that only a start carries out.
-        why = seen.foreign.partition(": ")[2].removesuffix("; removed only the files Scion installed")
-        mend = command(state, "repair") if why.endswith("the one Scion generated") else start
-        return Standing("drifted" if installed else "skipped", f"its place is taken: {why}", mend)
+        return _displaced(state, bundle, occupant(seen), "drifted" if installed else "skipped")
     if seen.blocked and faults:
         return Standing("stale" if outdated else "drifted", seen.blocked, command(state, "repair"))
     if faults and (excuse := _last_excuse(state, harness, name)):
@@ -138,6 +135,14 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
     if name in history.unfinished and faults:
         return Standing("pending", "a start was cut short while working on it", start)
     return Standing("pending", "no start has installed it yet", start) if faults else IN_SYNC
+
+
+def _displaced(state: AgentState, bundle: Bundle, why: str, word: Word) -> Standing:
+    if why.endswith("the one Scion generated"):
+        return Standing(word, why, command(state, "repair"))
+    if bundle.skills_dir_conflict and why.startswith("a skill named"):
+        return Standing(word, f"{why}; rename the template's skill", command(state, "provision", "start"))
+    return Standing(word, f"{why}; move that away first", command(state, "start"))
 
 
 def _last_excuse(state: AgentState, harness: str, plugin: str) -> str | None:

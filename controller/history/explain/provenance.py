@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from controller.history.moments import event_at, revision_at, stamp
+from controller.history.moments import event_at, stamp
 from controller.history.standing import release
 from store.bundle import Bundle, Origin
 from store.events import Logged, Provisioned
@@ -29,11 +29,10 @@ def source(origin: Origin) -> str:
     return origin.path or "an unknown place"
 
 
-def arrival(store: Store, agent: str, bundle: Bundle, seq: int) -> Iterator[str]:
-    """`seq` is the revision that brought this content."""
+def arrival(store: Store, bundle: Bundle, old: Bundle | None, seq: int) -> Iterator[str]:
+    """`seq` is the revision that brought this content, in place of `old`."""
     overrides = f", which overrides {source(bundle.replaces)}" if bundle.replaces else ""
     yield f"Version {release(bundle)} comes from {source(bundle.origin)}{overrides}."
-    old = before(store, agent, seq).get(bundle.name)
     replaced = ""
     if old:
         elsewhere = f" from {source(old.origin)}" if source(old.origin) != source(bundle.origin) else ""
@@ -45,11 +44,6 @@ def departure(store: Store, bundle: Bundle, seq: int) -> Iterator[str]:
     """`seq` is the revision that no longer had it."""
     yield f"Version {release(bundle)} came from {source(bundle.origin)}."
     yield f"It was dropped {revised(event_at(store, seq))}."
-
-
-def before(store: Store, agent: str, seq: int) -> dict[str, Bundle]:
-    revision = revision_at(store, agent, seq - 1)
-    return revision.wanted if revision else {}
 
 
 def revised(logged: Logged) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice, pairwise
 
-from controller.history.drift import in_words
+from controller.history.drift import in_words, occupant
 from controller.history.moments import event_at, stamp
 from store.decision import Action
 from store.events import Installed, Logged, Observed, Outcome, Planned, Started
@@ -26,6 +26,7 @@ _DEEDS = {
     "unfinished": "install",
     "unwanted": "remove",
 }
+_OCCASIONS = {"repair": "the repair", "rollback": "the rollback", "scion": "Scion's own start"}
 _TROUBLES = {
     "missing": "lost files",
     "mode-changed": "had a file's mode changed",
@@ -50,22 +51,22 @@ class Course:
         self._state = state
         self._harness = harness
         self._plugin = plugin
-        self.turns = [event_at(store, seq) for seq in state.trail.turns_of(harness, plugin)]
+
+    @cached_property
+    def turns(self) -> list[Logged]:
+        return [event_at(self._store, seq) for seq in self._state.trail.turns_of(self._harness, self._plugin)]
 
     @cached_property
     def episodes(self) -> list[Episode]:
         found: list[Episode] = []
         for previous, turn in zip([None, *self.turns], self.turns, strict=False):
-            seen = (
-                turn.event.observation.plugins.get(self._plugin) if isinstance(turn.event, Observed) else None
-            )
-            ongoing = bool(found) and not found[-1].ending
-            if not seen or not faults(seen) - {"blocked"}:
-                if ongoing:
-                    found[-1].ending = turn
-            elif found and found[-1].ending is previous and previous and self._in_one_start(previous, turn):
-                found[-1].ending = None  # the install carried the fault along
-            elif not ongoing:
+            last, seen = found[-1] if found else None, self._seen(turn)
+            if not self._faults(turn):
+                if last and not last.ending:
+                    last.ending = turn
+            elif last and previous and last.ending is previous and self._in_one_start(previous, turn):
+                last.ending = None  # the fault outlived the start's work
+            elif seen and (not last or last.ending):
                 found.append(Episode(turn, seen, previous))
         return found
 
@@ -74,28 +75,22 @@ class Course:
         return next((turn for turn in reversed(self.turns) if isinstance(turn.event, Outcome)), None)
 
     def tell(self, episode: Episode) -> Iterator[str]:
-        if right := self.last_right(episode.onset.seq, episode.previous):
-            yield f"last right at {stamp(right)}"
-        seen = episode.seen
-        how = in_words((each.kind, each.path) for each in seen.findings) or seen.foreign or seen.error
-        forgotten = not episode.previous and len(self.turns) == KEPT_TURNS
-        yield f"{'already' if forgotten else 'first'} seen wrong at {stamp(episode.onset)}: {how}"
-        ending = episode.ending
-        by_us = ending is not None and isinstance(ending.event, Outcome)
-        last = self._start_after(ending.seq) if ending and by_us else ending
+        seen, ending = episode.seen, episode.ending
+        cut_off = not episode.previous and len(self.turns) == KEPT_TURNS  # the trail has lost its beginning
+        if not cut_off:
+            yield from self._last_right(episode.onset.seq, episode.previous)
+        how = in_words((each.kind, each.path) for each in seen.findings) or seen.error or occupant(seen)
+        yield f"{'already' if cut_off else 'first'} seen wrong at {stamp(episode.onset)}: {how}"
+        mended = ending is not None and isinstance(ending.event, Outcome)
+        last = self._start_after(ending.seq) if ending and mended else ending
         yield from self.deeds(episode.onset.seq, last.seq if last else self._state.seq, seen)
-        if ending and not by_us:
-            yield f"seen right again at {stamp(ending)}, with no help from a start"
+        if ending and not mended:
+            yield f"seen without that fault at {stamp(ending)}"
 
-    def last_right(self, before: int, turn: Logged | None = None) -> Logged | None:
-        """The last start that found it installed, or a later `turn` for the better."""
-        for start in islice(self._starts(0, before), 1):
-            assert isinstance(start.event, Started)
-            if turn and turn.seq > start.seq and self._plugin in start.event.status.installed:
-                return turn
-            if self._plugin in start.event.status.installed:
-                return start
-        return turn if turn and isinstance(turn.event, Installed) else None
+    def waiting(self, since: int) -> Iterator[str]:
+        """For a plugin that is whole, but has not been as wanted since that event."""
+        yield from self._last_right(since)
+        yield from self.deeds(since, self._state.seq)
 
     def deeds(self, after: int, until: int, seen: Sighting | None = None) -> Iterator[str]:
         """What the latest starts in this stretch did about it, oldest first, with repeats told once."""
@@ -107,7 +102,7 @@ class Course:
                 more = " or more" if first is starts[0] and len(starts) == STARTS_TOLD else ""
                 yield f"{len(others) + 1}{more} starts in a row, the last at {stamp(others[-1])}, {deed}"
             elif deed:
-                yield f"the start at {stamp(first)} {deed}"
+                yield f"{_OCCASIONS.get(getattr(first.event, 'trigger', ''), 'the start')} at {stamp(first)} {deed}"
 
     def removal(self) -> Iterator[str]:
         """What the start that last removed it did."""
@@ -116,33 +111,66 @@ class Course:
             yield from self.deeds(outcome.seq, start.seq) if start else [f"removed at {stamp(outcome)}"]
 
     def recurrence(self) -> str | None:
-        """The latest trouble, if it keeps coming back."""
-        if len(self.episodes) < 2:
+        """A recent trouble that keeps coming back."""
+        if len(self._state.trail.turns_of(self._harness, self._plugin)) < 3:
             return None
-        kind = max(sorted(faults(self.episodes[-1].seen)), key=lambda each: len(self._onsets(each)))
-        onsets, trouble = self._onsets(kind), _TROUBLES.get(kind, f"was {kind}")
         ends = [start.seq for start in islice(self._starts(0, self._state.seq), STARTS_TOLD + 1)]
-        wrong_now = not ends or onsets[-1].seq > ends[0]
-        bounds = [self._state.seq, *ends] if wrong_now else ends
+        lately = ends[-1] if len(ends) > STARTS_TOLD else 0
+        repeated = {kind: at for kind, at in self._onsets().items() if len(at) > 1 and at[-1].seq > lately}
+        if not repeated:
+            return None
+        kind = max(repeated, key=lambda each: (repeated[each][-1].seq, each))
+        onsets, trouble = repeated[kind], _TROUBLES.get(kind, f"was {kind}")
+        since_last_start = not ends or onsets[-1].seq > ends[0]
         streak = 0
-        for later, earlier in pairwise(bounds):
+        for later, earlier in pairwise([self._state.seq, *ends] if since_last_start else ends):
             if not any(earlier < onset.seq <= later for onset in onsets):
                 break
             streak += 1
         if streak > 1:
-            return f"it {trouble} again {'after' if wrong_now else 'before'} each of the last {streak} starts"
-        return f"it {trouble} {len(onsets)} times since {stamp(onsets[0])}" if len(onsets) > 1 else None
+            side = "after" if since_last_start else "before"
+            return f"it {trouble} again {side} each of the last {streak} starts"
+        return f"it {trouble} {len(onsets)} times since {stamp(onsets[0])}"
 
-    def _onsets(self, kind: str) -> list[Logged]:
-        return [episode.onset for episode in self.episodes if kind in faults(episode.seen)]
+    def _onsets(self) -> dict[str, list[Logged]]:
+        """When each kind of fault came, as opposed to lasted."""
+        onsets: dict[str, list[Logged]] = {}
+        lasting: set[str] = set()
+        for previous, turn in zip([None, *self.turns], self.turns, strict=False):
+            if isinstance(turn.event, Observed):
+                if (
+                    previous
+                    and isinstance(previous.event, Outcome)
+                    and not self._in_one_start(previous, turn)
+                ):
+                    lasting = set()
+                for kind in self._faults(turn) - lasting:
+                    onsets.setdefault(kind, []).append(turn)
+                lasting = self._faults(turn)
+        return onsets
+
+    def _seen(self, turn: Logged) -> Sighting | None:
+        return turn.event.observation.plugins.get(self._plugin) if isinstance(turn.event, Observed) else None
+
+    def _faults(self, turn: Logged) -> set[str]:
+        """Being blocked is no damage: the copy that is there still works."""
+        return faults(self._seen(turn)) - {"blocked"}
+
+    def _last_right(self, before: int, turn: Logged | None = None) -> Iterator[str]:
+        """The last start that found it installed, or a later `turn` for the better."""
+        start = next(self._starts(0, before), None)
+        found = start and isinstance(start.event, Started) and self._plugin in start.event.status.installed
+        better = turn and (found or isinstance(turn.event, Installed))
+        if right := [each for each, was in ((start, found), (turn, better)) if each and was]:
+            yield f"last right at {stamp(max(right, key=lambda each: each.seq))}"
 
     def _deed(self, start: Logged, seen: Sighting | None) -> str | None:
         started, action = start.event, self._action(start)
         assert isinstance(started, Started)
         excuse = next((skip.reason for skip in started.status.skipped if skip.name == self._plugin), None)
         if not action:
-            if excuse:
-                return f"skipped it: {excuse}"
+            if excuse or self._plugin in started.status.removed:  # by Scion's own installer
+                return f"skipped it: {excuse}" if excuse else "removed it"
             kept = seen and any(finding.kept for finding in seen.findings)
             return "kept the edit, which only a repair undoes" if kept else None
         if action.kind in ("defer", "give-up"):
@@ -156,9 +184,10 @@ class Course:
             return f"{verb or 'left it alone'}: {action.reason}"
         verb = _DEEDS.get(action.cause, action.kind)
         why = action.reason if started.enabled else "the experiment was off"
+        because = "" if action.cause in ("new", "drift", "repair") else f" ({why})"
         if excuse:
-            return f"tried to {verb} it ({why}) and failed: {excuse}"
-        return f"{verb.removesuffix('e')}ed it ({why})"
+            return f"tried to {verb} it{because} and failed: {excuse}"
+        return f"{verb.removesuffix('e')}ed it{because}"
 
     def _action(self, start: Logged) -> Action | None:
         log, agent = self._store.log, self._state.name
@@ -194,5 +223,5 @@ class Course:
         return next(self._starts(seq, self._state.seq, newest_first=False), None)
 
     def _in_one_start(self, outcome: Logged, observation: Logged) -> bool:
-        start = self._start_after(outcome.seq) if isinstance(outcome.event, Installed) else None
+        start = self._start_after(outcome.seq) if isinstance(outcome.event, Outcome) else None
         return start is not None and start.seq > observation.seq

@@ -1,0 +1,57 @@
+"""Why a plugin, skill or server is as it is, in a few lines, from the log alone."""
+
+from dataclasses import asdict
+from typing import Any
+
+from controller.history.explain import absences, parts, plugins
+from controller.history.explain.inquiry import Explanation, Inquiry
+from controller.history.standing import fewest
+from store.log import EVERYTHING
+from store.store import Store
+from store.text import some_of
+
+
+def explain(store: Store, agent: str, name: str | None = None, until: int = EVERYTHING) -> dict[str, Any]:
+    """With no name, everything that is wrong or keeps going wrong."""
+    inquiry = Inquiry(store, agent, until)
+    state = inquiry.state
+    found = _named(inquiry, name) if name else _overview(inquiry)
+    for each in found:
+        if state.forgotten:
+            each.fixes = []
+        elif each.fixes and state.settings and state.settings.imported:
+            each.lines.append(f"It was imported. On its own machine, run: {'; '.join(fewest(each.fixes))}")
+            each.fixes = []
+        each.fixes = fewest(each.fixes)
+    return {"agent": agent, "seq": state.seq, "explanations": list(map(asdict, found))}
+
+
+def _named(inquiry: Inquiry, name: str) -> list[Explanation]:
+    """A name may be that of several things at once. Harnesses write a part as `plugin:part`."""
+    known = name in inquiry.table or name in inquiry.state.trail.staged
+    found = [plugins.explain(inquiry, name)] if known else []
+    owner, _, part = name.removeprefix("plugin:").rpartition(":")
+    found += parts.named(inquiry, part, owner, told=name if known else None)
+    return found or [absences.explain(inquiry, name)]
+
+
+def _overview(inquiry: Inquiry) -> list[Explanation]:
+    state = inquiry.state
+
+    def whole(word: str, summary: str, *lines: str) -> Explanation:
+        return Explanation("agent", state.name, None, word, summary, list(lines))
+
+    if not state.managed:
+        return [
+            whole("forgotten", f"{state.name} {'was forgotten' if state.forgotten else 'did not exist yet'}")
+        ]
+    if not inquiry.enabled or not (inquiry.table or inquiry.skipped):
+        return [absences.with_causes(inquiry, whole("in sync", f"{state.name} is to have no plugins"))]
+    found = [plugins.explain(inquiry, name, omissions=False) for name in plugins.troubled(inquiry)]
+    found += parts.skipped(inquiry)
+    found += (absences.unloadable(inquiry, skip, "") for skip in inquiry.skipped if not skip.name)
+    if state.templates_observed and (invalid := state.templates_observed.invalid):
+        found.append(whole("stale", f"the templates of {state.name} would now be rejected", invalid))
+        found[-1].fixes.append(inquiry.restaging())
+    calm = f"every plugin of {state.name} is in sync in {', '.join(inquiry.harnesses)}"
+    return found or [whole("in sync", calm, some_of(list(inquiry.table), 20))]

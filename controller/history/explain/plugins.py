@@ -1,0 +1,113 @@
+"""A plugin's story: what is wrong now, where it comes from, and how it fared in each harness."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from controller.history.drift import faults_in
+from controller.history.explain import provenance
+from controller.history.explain.inquiry import Explanation, Inquiry, across, worst
+from controller.history.moments import stamp
+from store.events import TemplatesObserved
+
+_PAST_THE_MINUTE = re.compile(r":[0-9]{2}Z \(event [0-9]+\)")
+_WORTH_REPEATING = 60  # characters of a reason
+
+
+def explain(inquiry: Inquiry, name: str, *, omissions: bool = True) -> Explanation:
+    """With `omissions`, the skills and servers that it lacks are told too."""
+    row, bundle = inquiry.table.get(name, {}), inquiry.bundles.get(name)
+    told = Explanation(
+        "plugin", name, name, worst(row), f"plugin {name} is {across(row) or 'no longer wanted'}"
+    )
+    reasons = defaultdict(list)
+    for harness, standing in row.items():
+        if standing.reason:
+            reasons[standing.reason].append(harness)
+        told.fixes += filter(None, [standing.fix])
+    for reason, where in reasons.items():
+        told.lines.append(f"Why{'' if len(where) == len(row) else ', in ' + ', '.join(where)}: {reason}.")
+    told.lines += _origin(inquiry, name)
+    if bundle and not inquiry.enabled:
+        told.lines += inquiry.switching_off()
+    elif (seen := inquiry.state.templates_observed) and name in seen.moved:
+        logged = inquiry.store.log.last(inquiry.state.name, TemplatesObserved, inquiry.until)
+        assert logged
+        told.lines.append(f"At {stamp(logged)}, {seen.moved[name]} differed from what is staged.")
+        told.fixes.append(inquiry.restaging())
+    told.lines += (_abridged(line, list(reasons)) for line in _courses(inquiry, name))
+    if bundle and omissions:
+        skips = [("", skip) for skip in bundle.skipped]
+        skips += ((f" in {h}", skip) for h, copy in inquiry.copies(name).items() for skip in copy.skipped)
+        for place, skip in skips:
+            part = f"Its {skip.kind} {skip.name}" if skip.name else f"Its every {skip.kind}"
+            told.lines.append(f"{part} is skipped{place}: {skip.reason}.")
+    elif not row:
+        inquiry.offer_return(told, inquiry.state.trail.staged[name])
+    return told
+
+
+def troubled(inquiry: Inquiry) -> Iterator[str]:
+    """Those that are wrong now, or keep going wrong."""
+    for name, row in inquiry.table.items():
+        if any(standing.state != "in sync" for standing in row.values()) or any(
+            inquiry.course(harness, name).recurrence() for harness in row
+        ):
+            yield name
+
+
+def _origin(inquiry: Inquiry, name: str) -> Iterator[str]:
+    seq = inquiry.state.trail.staged.get(name)
+    if not seq:
+        return
+    old, bundle = inquiry.bundles_before(seq).get(name), inquiry.bundles.get(name)
+    if bundle:
+        yield from provenance.arrival(inquiry.store, bundle, old, seq)
+    elif old:
+        yield from provenance.departure(inquiry.store, old, seq)
+        for skip in inquiry.skipped:
+            if not skip.name and f'"{old.origin.path}"' in skip.reason:
+                yield f"It is optional, and has become invalid: {skip.reason}."
+
+
+def _courses(inquiry: Inquiry, plugin: str) -> Iterator[str]:
+    """Harnesses in which the same happened in the same minutes are told together."""
+    alike: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
+    for harness in inquiry.harnesses:
+        if lines := list(_course(inquiry, harness, plugin)):
+            alike[tuple(_PAST_THE_MINUTE.sub("Z", line) for line in lines)][harness] = lines
+    for shared, members in alike.items():
+        lines = list(shared) if len(members) > 1 else next(iter(members.values()))
+        if len(lines) == 1:
+            yield f"In {', '.join(members)}: {lines[0]}."
+        else:
+            yield f"In {', '.join(members)}:"
+            yield from (f"- {line}" for line in lines)
+
+
+def _course(inquiry: Inquiry, harness: str, plugin: str) -> Iterator[str]:
+    state, course = inquiry.state, inquiry.course(harness, plugin)
+    wanted = inquiry.enabled and plugin in inquiry.bundles
+    if not wanted and plugin not in state.harness(harness).recorded:
+        yield from course.removal()
+        return
+    sound = plugin not in faults_in(state, harness, inquiry.enabled)
+    latest = course.episodes[-1] if course.episodes else None
+    if latest and (not latest.ending or (sound and latest.ending is course.turns[-1])):
+        yield from course.tell(latest)
+    elif sound:
+        if outcome := course.last_outcome:
+            yield f"installed at {stamp(outcome)}"
+    else:
+        since = max(state.trail.staged.get(plugin, 0), course.turns[-1].seq if course.turns else 0)
+        yield from course.waiting(since)
+    if recurrence := course.recurrence():
+        yield recurrence
+
+
+def _abridged(line: str, reasons: list[str]) -> str:
+    """A long cause that has been given already is not given again."""
+    head, _, cause = line.rstrip(".").partition(": ")
+    if len(cause) > _WORTH_REPEATING and any(cause in reason for reason in reasons):
+        return f"{head}, as above"
+    return line
