@@ -17,6 +17,7 @@ class Renamed:
     kind: str
     name: str
     installed_as: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Forecast:
 
     def lines(self) -> Iterator[str]:
         yield from (f"drops {each.kind} {each.name}: {each.reason}" for each in self.dropped)
-        yield from (f"renames {each.kind} {each.name} to {each.installed_as}" for each in self.renamed)
+        yield from (
+            f"renames {each.kind} {each.name} to {each.installed_as}: {each.reason}" for each in self.renamed
+        )
         yield from self.warnings
 
 
@@ -49,14 +52,26 @@ def forecast(name: str, bundles: Sequence[Bundle], stage: Stage) -> Iterator[For
         if refusal := blueprint.layout.refusal:
             dropped = [Skipped(kind="plugin", name=bundle.name, reason=refusal)]
         renamed = [
-            Renamed(kind, written, installed)
+            Renamed(kind, written, installed, _why(blueprint.warnings, _renaming(kind, written, installed)))
             for kind, names in (("skill", installation.skills), ("server", installation.servers))
             for written, installed in names.items()
             if written != installed
         ]
+        told = [
+            each.reason.removesuffix("s") for each in dropped
+        ]  # one warning may cover several "server(s)"
+        told += (_renaming(each.kind, each.name, each.installed_as) for each in renamed)
         warnings = [
             warning.removeprefix(f"agent plugin {bundle.name}: ")
             for warning in blueprint.warnings
-            if not any(warning.endswith(each.reason) for each in dropped)
+            if not any(text in warning for text in told)
         ]
         yield Forecast(name, bundle.name, dropped, renamed, warnings)
+
+
+def _renaming(kind: str, name: str, installed: str) -> str:
+    return f"{kind} {name} is installed as {installed}, because "
+
+
+def _why(warnings: Sequence[str], renaming: str) -> str:
+    return next((each.partition(renaming)[2] for each in warnings if renaming in each), "its naming rule")

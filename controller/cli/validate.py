@@ -32,7 +32,7 @@ class Verdict:
     forecasts: "list[Forecast]" = field(default_factory=list)
 
     def passes(self, strict: bool) -> bool:
-        doubtful = self.warnings or any(each.dropped or each.warnings for each in self.forecasts)
+        doubtful = self.warnings or any(any(each.lines()) for each in self.forecasts)
         return self.error is None and not (strict and doubtful)
 
 
@@ -41,7 +41,7 @@ class Verdict:
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
 )
 @harness_option
-@click.option("--strict", is_flag=True, help="Fail on warnings too, and on what a --harness drops.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too, and on what a --harness changes.")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 def validate(paths: tuple[Path, ...], harnesses: tuple[str, ...], strict: bool, as_json: bool) -> None:
     """Check bundles or templates.

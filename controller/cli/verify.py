@@ -77,6 +77,11 @@ def _print(result: Verification) -> None:
         return
     where = f"asked in {result.home}" if result.home else "asked in a fresh scratch install of its bundles"
     say(f"{result.name}: {where}", bold=True)
+    if result.kind == "agent" and not result.home:
+        say(
+            f"  its own home is never run on this machine; `plugkeep drift {result.name}` checks that",
+            dim=True,
+        )
     for check in result.harnesses:
         say(f"{check.harness}: {_verdict(check)}", fg="green" if check.ok else "red")
         if rows := [row for plugin in check.plugins for row in _rows(plugin)]:

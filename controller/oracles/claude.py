@@ -32,7 +32,7 @@ def ask(claude: Program, start_servers: bool) -> Loaded:
         )
         if start_servers:
             with claude.conversation(*_SESSION) as session:
-                return Loaded(_skills(session), _started_servers(session))
+                return Loaded(_skills(session), _started_servers(session), one_per_url=True)
         with claude.conversation(*_SESSION, "--strict-mcp-config") as session:
             skills = _skills(session)
         caveat = "unless they are started, claude tells only which servers its enabled plugins declare"

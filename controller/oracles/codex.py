@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from controller.oracles.loaded import Loaded, Server, Skill
+from controller.oracles.no_model import no_network
 from controller.oracles.process import Child, Program
 
 _QUIET = (
@@ -15,7 +16,10 @@ _QUIET = (
 
 
 def ask(codex: Program, start_servers: bool) -> Loaded:
-    configured = [server for server in codex.json("mcp", "list", "--json", *_QUIET) if server["enabled"]]
+    with no_network(codex) as offline:  # to list a remote server, it would ask that how to sign in
+        configured = [
+            server for server in offline.json("mcp", "list", "--json", *_QUIET) if server["enabled"]
+        ]
     with codex.conversation("app-server", *_QUIET) as app:
         _call(app, "initialize", clientInfo={"name": "plugkeep", "version": "1"})
         app.send({"method": "initialized"})

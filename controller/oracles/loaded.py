@@ -29,4 +29,5 @@ class Loaded:
     skills: list[Skill]
     servers: list[Server]
     servers_known: bool = True  # False: the harness has no way to tell, so an empty list means nothing
+    one_per_url: bool = False  # of the remote servers that share a URL, the harness keeps only one
     caveat: str = ""  # what this answer does not prove, in words for the user

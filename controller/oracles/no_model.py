@@ -38,3 +38,11 @@ def no_model(program: Program) -> Iterator[tuple[Program, str]]:
             yield program.with_env(NO_PROXY=direct, no_proxy=direct), url
         finally:
             endpoint.shutdown()
+
+
+@contextmanager
+def no_network(program: Program) -> Iterator[Program]:
+    """The program, with that endpoint for its proxy."""
+    with no_model(program) as (_, url):
+        variables = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "ALL_PROXY": url, "NO_PROXY": ""}
+        yield program.with_env(**variables, **{name.lower(): value for name, value in variables.items()})

@@ -47,12 +47,16 @@ class Additions:
             agent, self._old, self._options, host
         ).home  # a bad option fails before a fetch
         # What was uninstalled when the agent was forgotten must not come back with one new plugin.
-        self._afresh = state.forgotten and not any(each.recorded for each in state.harnesses.values())
+        same_home = state.settings and state.settings.home == self._home
+        self._afresh = state.forgotten and not (
+            same_home and any(each.recorded for each in state.harnesses.values())
+        )
+        self._is_scions = bool(self._old and self._old.scion)  # whose flag is the Hub's, and not ours to set
         self._revision = state.revision if state.revision and not self._afresh else Provisioned(revision=0)
 
     def add(self, source: Source, pass_env: tuple[str, ...] | None, review: Review) -> None:
         """With `pass_env` None, a plugin that comes from the same place as before keeps its variables."""
-        require_not_switched_off(self.store)
+        self._require_flag()
         with self.store.files.staging() as stage, Reader(stage, self._host) as reader:
             bundle = reader.read(source)
             if pass_env is None:
@@ -60,12 +64,13 @@ class Additions:
             self._consider(bundle, pass_env, stage, review)
             self.store.files.keep(stage)
             with self._editing("add") as (changes, added):
-                changes.switch_on()
+                if not self._is_scions:
+                    changes.switch_on()
                 added[bundle.name] = self.outcome.changes[0].new
 
     def update(self, name: str | None, ref: str | None, review: Review) -> None:
         """One plugin, or all. Of all, one whose source cannot be read does not hold the others back."""
-        require_not_switched_off(self.store)
+        self._require_flag()
         if ref is not None and name is None:
             raise UsageError("--ref needs the name of the plugin to move")
         instead = f"`plugkeep provision {self.agent}` reads templates again"
@@ -92,6 +97,10 @@ class Additions:
             added.pop(name, None)
         if shadowed := _named(self._revision.bundles, name):
             self.outcome.warnings.append(f'plugin "{name}": the one from {_template(shadowed)} is back')
+
+    def _require_flag(self) -> None:
+        if not self._is_scions:
+            require_not_switched_off(self.store)
 
     def _consider(self, bundle: Bundle, pass_env: tuple[str, ...], stage: Stage, review: Review) -> None:
         old = _named(self._revision.added, bundle.name)

@@ -44,7 +44,7 @@ class Address:
         if scheme not in PROTOCOLS:
             raise UsageError(f"a git URL must use one of {', '.join(PROTOCOLS)}")
         # A password with a bare "/" or "?" in it would pass for a host and a path, and be shown.
-        stray_at = re.search(r"(?<!/)@", url["path"]) or (not url["path"] and "@" in query)
+        stray_at = re.search(r"(?<!/)@", url["path"]) or "@" in query
         if scheme != "file" and (stray_at or "#" in url[0] or not _HOST.fullmatch(url["host"])):
             raise UsageError(
                 "the git URL is not valid; percent-encode any / ? # or @ in a credential, "
@@ -68,4 +68,8 @@ class Address:
             return complaint
         own_words = re.sub(r"(?m)^remote:.*|(?<=remote error:).*", "", complaint)
         without_urls = re.sub(r"\w+://\S*[^\s':]", lambda _: "\0", own_words)
-        return re.sub("|".join(map(re.escape, self.secrets)), "***", without_urls).replace("\0", self.public)
+        # A short one, such as a user's name, would also match inside git's own words.
+        patterns = (
+            rf"(?<!\w){re.escape(each)}(?!\w)" if len(each) < 6 else re.escape(each) for each in self.secrets
+        )
+        return re.sub("|".join(patterns), "***", without_urls).replace("\0", self.public)

@@ -20,7 +20,7 @@ from store.tree import MAX_BYTES, MAX_DEPTH, MAX_ENTRIES, parents
 MAX_LISTING = 32 << 20  # about 250,000 files
 
 _PIN = "refs/plugkeep/pin"
-_SUBMODULE, _LINK, _EXECUTABLE = "160000", "120000", "100755"
+_FOLDER, _SUBMODULE, _LINK, _EXECUTABLE = "040000", "160000", "120000", "100755"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _HINTS = {
     r"Authentication failed|could not read (Username|Password)|error: 40[13]": (
@@ -109,7 +109,8 @@ class Repository:
     def _files(self, path: str) -> Iterator[_File]:
         tree = f"{self.commit}:{'' if path == '.' else path}"
         try:
-            listing = self._git.run("ls-tree", "-r", "-l", "-z", tree, limit=MAX_LISTING)
+            # With -t folders count too, so that an endless nest of empty ones also reaches the limit.
+            listing = self._git.run("ls-tree", "-r", "-t", "-l", "-z", tree, limit=MAX_LISTING)
         except GitFailed:
             raise PlugkeepError(
                 f"{self._address.public} has no folder {quoted(path)} at commit {self.commit[:12]}"
@@ -117,7 +118,8 @@ class Repository:
         for mode, name, size, inside in re.findall(
             r"(\d+) \w+ (\w+) +(\d*)\S*\t([^\0]*)\0", os.fsdecode(listing)
         ):
-            yield _File(inside, mode, name, int(size or 0))
+            if mode != _FOLDER:
+                yield _File(inside, mode, name, int(size or 0))
 
     def _read(self, files: Sequence[_File]) -> Iterator[tuple[_File, bytes]]:
         names = "".join(f"{file.object}\n" for file in files).encode()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from controller.environment import own_home
 from controller.flag import is_enabled
@@ -39,7 +40,8 @@ class HarnessCheck:
 
 @dataclass(frozen=True)
 class Verification:
-    name: str  # of the agent or the folder
+    kind: Literal["agent", "folder"]
+    name: str
     home: str | None  # that was asked; None for a scratch install
     harnesses: list[HarnessCheck] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -62,17 +64,17 @@ def verify_agent(
     harnesses = harnesses or settings.harnesses
     if not is_enabled(store, state):
         return Verification(
-            name, None, warnings=[f"{name} is to have no plugins while the experiment is off"]
+            "agent", name, None, warnings=[f"{name} is to have no plugins while its experiment flag is off"]
         )
     if not state.bundles:
-        return Verification(name, None)
+        return Verification("agent", name, None)
     if settings.own:
         subjects = {each: (state, _own_environment(settings, each, host)) for each in harnesses}
-        return Verification(name, settings.home, _check(store, subjects, host, servers))
+        return Verification("agent", name, settings.home, _check(store, subjects, host, servers))
     with scratch_machine(host) as scratch:
         scratch.copy(list(state.bundles.values()), store)
         installs = {each: scratch.install(each, settings.support) for each in harnesses}
-        return Verification(name, None, _check(scratch.store, installs, host, servers))
+        return Verification("agent", name, None, _check(scratch.store, installs, host, servers))
 
 
 def verify_folder(folder: Path, harnesses: Sequence[str], host: Host, *, servers: bool) -> Verification:
@@ -81,7 +83,7 @@ def verify_folder(folder: Path, harnesses: Sequence[str], host: Host, *, servers
         warnings = scratch.load(folder)
         installs = {each: scratch.install(each, None) for each in harnesses}
         return Verification(
-            printable(str(folder)), None, _check(scratch.store, installs, host, servers), warnings
+            "folder", printable(str(folder)), None, _check(scratch.store, installs, host, servers), warnings
         )
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from controller.bundles.skills import unloaded_skills
 from controller.oracles import Loaded, Server, Skill
 from reconcilers.draft import Staged
-from store.bundle import Bundle, Skipped
+from store.bundle import Bundle, RemoteServer, Skipped
 from store.installation import Installation
 from store.state import AgentState
 
@@ -68,6 +68,7 @@ class _Plugin:
         self._bundle = bundle
         self._installation = installation
         self._loaded = loaded
+        self._wanted = state.bundles.values()
         # Some harnesses read another's folder too, and may show the copy there in place of their own.
         copies = filter(None, (history.installed.get(bundle.name) for history in state.harnesses.values()))
         paths = [Path(state.settings.home, folder.path) for copy in copies for folder in copy.folders]
@@ -99,12 +100,30 @@ class _Plugin:
             server = next(filter(self._has_server, namesakes), None)
             if not self._loaded.servers_known:
                 yield Part(name, installed, "unknown", "the harness cannot be asked about servers")
+            elif not server and self._loaded.one_per_url and (twin := self._twin(name)):
+                yield Part(name, installed, "skipped", f"the harness uses {twin}, which has the same URL")
             elif not server:
                 yield _missing(name, installed, shadowed=bool(namesakes))
             elif server.connected is False:
                 yield Part(name, installed, "failed", "the harness knows it, but could not connect to it")
             else:
                 yield Part(name, installed, "connected" if server.connected else "loaded")
+
+    def _twin(self, name: str) -> str | None:
+        """A server that the harness shows, and that has the URL of this one."""
+        ours = self._bundle.servers[name]
+        if not isinstance(ours, RemoteServer):
+            return None
+        shown = {(server.plugin, server.name) for server in self._loaded.servers}
+        for bundle in self._wanted:
+            for other, server in bundle.servers.items():
+                if (
+                    (bundle.name, other) in shown
+                    and isinstance(server, RemoteServer)
+                    and server.url == ours.url
+                ):
+                    return f"{bundle.name}'s {other}"
+        return None
 
     def _skipped(self, kind: str) -> dict[str, Part]:
         return {

@@ -134,7 +134,7 @@ def test_claude_accepts_the_result_and_starts_its_server_once(world, version, du
     checked = subprocess.run(
         ["claude", "plugin", "validate", kit], env=env, cwd=world.bin, capture_output=True, text=True
     )
-    assert checked.returncode == 0 and "warning" not in checked.stdout, checked.stdout
+    assert checked.returncode == 0 and "Validation passed\n" in checked.stdout, checked.stdout
     (world.user_home / ".claude/skills").mkdir(parents=True)
     kit = kit.rename(world.user_home / ".claude/skills/kit")
     assert ask("claude", env, world.bin, start_servers=True).servers == [Server("kit-server", "kit", True)]

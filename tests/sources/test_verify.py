@@ -1,4 +1,6 @@
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -88,6 +90,38 @@ def test_a_known_drop_is_no_gap_but_a_dead_server_is(world):
     assert states(world.json("verify", kit, "--harness", "codex")) == expected
     started = world.json("verify", kit, "--harness", "codex", "--servers", code=1)
     assert states(started) == expected | {"kit/dead": "failed"}
+
+
+@pytest.fixture
+def remote():
+    """A remote server's entry, and the requests that it has refused."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            requests.append(self.requestline)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield {"type": "streamable-http", "url": f"http://127.0.0.1:{server.server_port}/mcp"}, requests
+        server.shutdown()
+
+
+@pytest.mark.real_cli
+def test_no_server_is_called_unless_asked(world, remote):
+    use(world, "codex")
+    entry, requests = remote
+    kit = world.bundle("kit", skill=None, servers={"web": entry})
+    assert (states(world.json("verify", kit, "--harness", "codex")), requests) == ({"kit/web": "loaded"}, [])
+
+
+@pytest.mark.real_cli
+def test_claude_is_known_to_keep_one_server_for_a_url(world, remote):
+    use(world, "claude")
+    for name in ("a", "b"):
+        world.bundle(name, skill=None, servers={"web": remote[0]})
+    result = world.json("verify", world.template("a", "b"), "--harness", "claude", "--servers", code=1)
+    assert sorted(states(result).values()) == ["failed", "skipped"]
 
 
 def test_a_wanted_plugin_that_is_not_installed_is_a_gap(world):
