@@ -10,7 +10,7 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from reconcilers.directory import Directory, Effects
@@ -70,6 +70,9 @@ class Home:
         self._effects.syncer.flush()
 
     def folder(self, path: str, *, create: bool = False) -> Directory:
+        if self._trusted:
+            with suppress(FileNotFoundError) if create else nullcontext():
+                return self._open_trusted(self.on_host(path), create=False)
         return self._resolve(f"{path}/.", create)[0]
 
     @contextmanager
@@ -108,9 +111,14 @@ class Home:
         except FileNotFoundError:
             return None
 
-    def write(self, path: str, data: bytes, mode: int = 0o644) -> None:
-        """Atomically replace a file that is ours alone, whatever is in its place."""
+    def write(self, path: str, data: bytes, mode: int = 0o644, *, careful: bool = True) -> None:
+        """Atomically replace a file that is ours alone, whatever is in its place.
+
+        Unless `careful`, a power failure before the next `sync` may leave it empty.
+        """
         with self.parent(path, create=True) as (folder, name), self._draft(folder, name, data, mode) as draft:
+            if careful:
+                self.sync()
             folder.rename(draft, folder, name)
 
     def rewrite(self, path: str, data: bytes | None, read: Content | None, mode: int) -> None:
@@ -125,6 +133,7 @@ class Home:
                 return
             mode = stat.S_IMODE(read.info.st_mode) & 0o777 if read else mode
             with self._draft(folder, name, data, mode, read.info if read else None) as draft:
+                self.sync()
                 self._require_unchanged(folder, name, read)
                 folder.rename(draft, folder, name)
 
@@ -153,7 +162,6 @@ class Home:
             folder.remove_tree(draft)
         try:
             folder.create(draft, [data], mode, owner=owner)
-            self.sync()
             yield draft
         except Exception:
             folder.unlink(draft)

@@ -102,7 +102,7 @@ class Platter:
         for path, (mode, content) in _read_files(self._world).items():
             place = f"{self._world.root}/{path}"
             here = self._inode(place, mode)
-            if inode in (None, here):
+            if inode in (None, here) and not stat.S_ISLNK(mode):
                 names = os.listdir(place) if stat.S_ISDIR(mode) else ()
                 entries = {name: self._entry(f"{place}/{name}") for name in names}
                 self._synced[here] = (mode, entries if stat.S_ISDIR(mode) else content)

@@ -15,7 +15,7 @@ SKILL = "skills/notes-skill/SKILL.md"
 USERS = b"the user's "
 _USERS_REGISTRY = {
     "json": b'{\n  "mine": "the user\'s setting"\n}\n',
-    "toml": b'# the user\'s comment\nmine = 1\n',
+    "toml": b"# the user's comment\nmine = 1\n",
     "yaml": b"# the user's comment\nmine: 1\n",
 }
 
@@ -109,7 +109,9 @@ class Situation:
         for _, content in self.before.files.values():
             for line in content.splitlines() if isinstance(content, bytes) else ():
                 assert USERS not in line or line.strip(b" ,") in everything, f"{image.label}: lost {line}"
-        for entry in (entry for each in self.installations for entry in each.entries if entry.format != "text"):
+        for entry in (
+            entry for each in self.installations for entry in each.entries if entry.format != "text"
+        ):
             if found := image.files.get(f"home/{entry.file}"):
                 assert formats.parse(entry.format, found[1]), f"{image.label}: {entry.file} is empty"
         for path in {folder.path for each in self.installations for folder in each.folders}:
@@ -162,7 +164,9 @@ def _outcome(image):
     """Every file in the home. What is saved aside counts by content, wherever it is in there."""
     files = {path: found for path, found in timeless(image.files).items() if not stat.S_ISDIR(found[0])}
     saved = {found[1] for path, found in image.files.items() if "/saved/" in path and found[1]}
-    return saved, {path: found for path, found in files.items() if path.startswith("home/") and "/saved/" not in path}
+    return saved, {
+        path: found for path, found in files.items() if path.startswith("home/") and "/saved/" not in path
+    }
 
 
 SITUATIONS = ("install", "update", "update_without_exchange", "remove", "give_up", "repair", "adoption")

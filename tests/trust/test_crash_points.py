@@ -27,7 +27,9 @@ def situation(world, harness, name, monkeypatch):
 def sample(request):
     chance = random.Random(request.node.name)
     thorough = request.config.getoption("--thorough")
-    return lambda items, count: list(items) if thorough else chance.sample(list(items), min(count, len(items)))
+    return lambda items, count: (
+        list(items) if thorough else chance.sample(list(items), min(count, len(items)))
+    )
 
 
 def test_killed_or_out_of_power(world, situation, sample, record_property):
