@@ -1,25 +1,21 @@
 """Observing one harness in one home. It changes nothing there."""
 
-import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from reconcilers import entries
+from reconcilers import obstacles
 from reconcilers.blueprint import Blueprint, Blueprints
+from reconcilers.findings import findings, unreadable_veto
 from reconcilers.home import describe
-from reconcilers.ownership import differences
-from reconcilers.registries import RegistryError
-from reconcilers.slot import Slot, is_update, slots
+from reconcilers.slot import is_update, slots
 from reconcilers.statefiles import StateFiles
 from reconcilers.target import Target
 from store.errors import PlugkeepError
-from store.installation import Entry, Installation
+from store.installation import Installation
 from store.observation import Finding, Observation, Sighting
-from store.text import printable, some_of
+from store.text import printable
 
 MAX_UNMANAGED = 500
-
-_NOT_OURS = "exists and was not installed by Scion"
 
 
 class Survey:
@@ -58,160 +54,63 @@ class Survey:
         )
 
     def _look_at(self, name: str) -> Sighting | None:
-        history = self._target.history
+        target, history = self._target, self._target.history
         installed, wanted = history.installed.get(name), self.blueprints.wanted.get(name)
         written = [*history.written(name), *self._adopted.get(name, ())]
-        findings: tuple[Finding, ...] = ()
-        foreign = blocked = None
+        found: tuple[Finding, ...] = ()
+        blocked = None
         try:
-            current = slots(self._target, written, written[-1]) if written else []
+            current = slots(target, written, written[-1]) if written else []
             if installed:
-                held = {slot.placed.path: slot for slot in current}
-                findings = tuple(dict.fromkeys(self._findings(installed, held)))
-            taken = self._intrusion(current) or self._namesake(written, written)
-            settled = installed and wanted and installed.recipe == wanted.recipe and len(written) == 1
-            if wanted and (findings or not settled):
-                foreign, blocked = self._obstacles(name, written, taken)
-            elif taken:
-                foreign = self._giving_up(name, taken)
+                self._check_registries(installed, vetoes_only=True)
+                found = tuple(dict.fromkeys(findings(target, installed, current)))
+            taken = obstacles.intrusion(target, current, repair=self._repair)
+            taken = taken or obstacles.namesake(target, written, written)
+            if taken and not self._is_ours(name):  # only leftovers were
+                taken = obstacles.not_ours(target, written[-1].folders[0].path)
+            settled = installed and wanted and installed.recipe == wanted.recipe
+            if wanted and (found or not settled or name in history.unfinished or name in self._adopted):
+                taken, blocked = self._obstacles(name, written, taken)
         except (OSError, PlugkeepError) as error:
-            return Sighting(findings=findings, error=describe(error))
-        return (
-            Sighting(findings=findings, foreign=foreign, blocked=blocked)
-            if findings or foreign or blocked
-            else None
-        )
-
-    def _findings(self, installed: Installation, held: Mapping[str, Slot]) -> Iterator[Finding]:
-        guarded = self._target.harness.tenancy.guarded
-        for placed in installed.folders:
-            slot, top = held[placed.path], posixpath.join(placed.path, placed.inner).rstrip("/")
-            for stray in slot.copies.keys() - {placed.inner}:
-                yield Finding(kind="stray", path=printable(f"{placed.path}/{stray}"))
-            if placed.inner not in slot.copies:
-                yield Finding(kind="edited" if slot.occupant == "other" else "missing", path=top)
-                continue
-            assert placed.tree
-            found, tree = slot.copies[placed.inner], self._target.files.tree(placed.tree)
-            pristine = placed.role == "source"
-            for kind, path, users in sorted(
-                differences(found, tree, slot.known, modes=placed.role != "cache")
-            ):
-                kept = users and not pristine and path not in guarded
-                yield Finding(kind=kind, path=printable(f"{top}/{path}"), kept=kept)
-            for path in sorted(found.keys() - tree.keys()) if pristine else ():
-                yield Finding(kind="stray", path=printable(f"{top}/{path}"))
-        for entry in installed.entries:
-            if self._readable(entry) and (fault := self._target.registries.fault(entry)):
-                yield Finding(kind=fault, path=entry.file)
-        if installed.data and not self._target.home.has_folder(installed.data):
-            yield Finding(kind="missing", path=installed.data)
-
-    def _readable(self, entry: Entry) -> bool:
-        """A registry that we only check for vetoes need not be readable for the plugin to load."""
-        try:
-            self._target.registries.find(entry)
-        except (OSError, RegistryError) as error:
-            if not entry.veto:
-                raise
-            self.warnings.append(f"agent plugins: cannot tell which are disabled: {describe(error)}")
-            return False
-        return True
+            return Sighting(findings=found, error=describe(error))
+        if taken:
+            removal = "; removed only the files Scion installed" if self._is_ours(name) else ""
+            foreign = f"plugin {name} not installed for {target.harness.name}: {taken}{removal}"
+            return Sighting(findings=found, foreign=foreign)
+        return Sighting(findings=found, blocked=blocked) if found or blocked else None
 
     def _obstacles(
         self, name: str, written: list[Installation], taken: str | None
     ) -> tuple[str | None, str | None]:
         """Why the wanted plugin's place is someone else's, and why it may not be replaced."""
-        blueprint = self.blueprint(name)
-        planned = slots(self._target, written, blueprint.installation)
-        for entry in blueprint.installation.entries:
-            self._readable(entry)
-        if name not in self._target.history.recorded and name not in self._adopted and taken:
-            taken = f"{self._visible(written[-1].folders[0].path)} {_NOT_OURS}"
+        target, blueprint = self._target, self.blueprint(name)
+        wanted = blueprint.installation
+        planned = slots(target, written, wanted)
+        self._check_registries(wanted, vetoes_only=False)
         taken = (
             blueprint.layout.refusal
             or taken
-            or self._squatter(blueprint, planned)
-            or self._namesake([blueprint.installation], written)
+            or obstacles.squatter(target, blueprint.layout, planned)
+            or obstacles.namesake(target, [wanted], written)
         )
-        if taken:
-            return self._giving_up(name, taken), None
-        return None, self._blockage(name, blueprint.installation, planned)
-
-    def _giving_up(self, name: str, why: str) -> str:
-        had_it = name in self._target.history.recorded or name in self._adopted
-        removal = "; removed only the files Scion installed" if had_it else ""
-        return f"plugin {name} not installed for {self._target.harness.name}: {why}{removal}"
-
-    def _intrusion(self, current: list[Slot]) -> str | None:
-        """A sign that something else now lives in a folder of ours."""
-        tenancy = self._target.harness.tenancy
-        for slot in current:
-            where = self._visible(slot.placed.path)
-            if slot.occupant == "other":
-                return f"{where} is no longer a directory"
-            found = slot.copies.get("", {}) if slot.placed.role == "plugin" else {}
-            for path in tenancy.intruders:
-                if path in found:
-                    return f"{where} now has its own {path}"
-            if marker := tenancy.marker:
-                holder = found.get(posixpath.dirname(marker))
-                replaced = marker in found and not slot.known.owns(marker, found[marker]) and not self._repair
-                if replaced or (holder and holder.kind != "entered"):
-                    return f"{where}/{marker} is not the one Scion generated"
-        return None
-
-    def _squatter(self, blueprint: Blueprint, planned: list[Slot]) -> str | None:
-        """Something in a place that we want and have no record of."""
-        for folder, slot in zip(blueprint.layout.folders, planned, strict=False):
-            if slot.earlier or not slot.occupant:
-                continue
-            found = slot.copies.get(folder.inner, {})
-            identical = all(
-                here.kind == "entered" or slot.known.owns(path, here)
-                for path, here in found.items()
-                if path in folder.tree
-            ) and (folder.tree.keys() <= found.keys())
-            allowed = folder.takeover == "always" or (folder.takeover == "identical" and identical)
-            if slot.occupant == "other" or not allowed:
-                return f"{self._visible(folder.path)} {_NOT_OURS}"
-        return None
-
-    def _namesake(self, checked: Sequence[Installation], written: Sequence[Installation]) -> str | None:
-        """A user's own registry entry where one of ours belongs."""
-        for entry in (entry for each in checked for entry in each.entries if entry.mark is not None):
-            found = self._target.registries.find(entry)
-            ours = (
-                mine
-                for each in written
-                for mine in each.entries
-                if entries.identity(mine) == entries.identity(entry)
-            )
-            if found is not entries.ABSENT and not any(entries.bears_mark(found, mine) for mine in ours):
-                return f"its entry in {self._visible(entry.file)} {_NOT_OURS}"
-        return None
-
-    def _blockage(self, name: str, wanted: Installation, planned: list[Slot]) -> str | None:
-        harness = self._target.harness
-        if (
-            not harness.tenancy.sticky
-            or self._repair
-            or not (name in self._target.history.recorded or name in self._adopted)
-        ):
-            return None
-        update = is_update(self._target, name, wanted.digest) or any(
-            each.digest != wanted.digest for each in self._adopted.get(name, ())
+        if taken or self._repair or not target.harness.tenancy.sticky or not self._is_ours(name):
+            return taken, None
+        other = any(each.digest != wanted.digest for each in self._adopted.get(name, ()))
+        return None, obstacles.blockage(
+            target, name, planned, update=other or is_update(target, name, wanted.digest)
         )
-        for slot in planned:
-            fate = slot.sort_out("", slot.copies.get("", {}), slot.carrying(update=update, repair=False))
-            if in_the_way := sorted(
-                [*fate.displaced, *set(fate.carried).intersection(harness.tenancy.guarded)]
-            ):
-                return (
-                    f"plugin {name} not updated for {harness.name}: files that Scion did not write are in the way in "
-                    f"{self._visible(slot.placed.path)} ({some_of(in_the_way)}); move them away to update"
-                )
-        return None
+
+    def _is_ours(self, name: str) -> bool:
+        history = self._target.history
+        return name in history.installed or name in history.unfinished or name in self._adopted
+
+    def _check_registries(self, installation: Installation, *, vetoes_only: bool) -> None:
+        """Raise for one that we would have to write and cannot read. Warn of one that we only consult."""
+        for entry in installation.entries:
+            if error := unreadable_veto(self._target, entry):
+                self.warnings.append(f"agent plugins: cannot tell which are disabled: {describe(error)}")
+            elif not vetoes_only:
+                self._target.registries.find(entry)
 
     def _unmanaged(self, ours: set[str]) -> tuple[str, ...]:
         with suppress(OSError, PlugkeepError):
@@ -235,6 +134,3 @@ class Survey:
         for name in files.listed_as_installed():
             if name not in history.recorded and name not in real:
                 yield name, files.status
-
-    def _visible(self, path: str) -> str:
-        return printable(self._target.site.visible(path))

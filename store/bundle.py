@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from store.record import Record
 
 PLUGIN_SCHEMA = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"
@@ -17,14 +19,14 @@ class StdioServer(Record):
     type: Literal["stdio"]
     command: str
     args: tuple[str, ...] = ()
-    env: dict[str, str] = {}
+    env: dict[str, str] = Field(default_factory=dict)
     cwd: str | None = None
 
 
 class RemoteServer(Record):
     type: Literal["streamable-http", "sse"]
     url: str
-    headers: dict[str, str] = {}
+    headers: dict[str, str] = Field(default_factory=dict)
 
 
 Server = StdioServer | RemoteServer
@@ -61,7 +63,7 @@ class Bundle(Record):
     digest: str  # the tree exactly as it was read, which is Scion's digest
     clean: str  # the tree to install: no skipped skill or server, and no byte-order mark in a manifest
     skills: tuple[Skill, ...] = ()
-    servers: dict[str, Server] = {}
+    servers: dict[str, Server] = Field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[str, ...] = ()
     replaces: Origin | None = None  # the earlier bundle of this name that lost to it

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from store.record import Record
 
 FindingKind = Literal["missing", "edited", "mode-changed", "stray", "unregistered", "disabled"]
@@ -23,7 +25,7 @@ class Sighting(Record):
 
 
 class Observation(Record):
-    plugins: dict[str, Sighting] = {}  # only those with something to tell
+    plugins: dict[str, Sighting] = Field(default_factory=dict)  # only those with something to tell
     unmanaged: tuple[str, ...] = ()
     false_claims: tuple[
         tuple[str, str], ...
