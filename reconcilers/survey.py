@@ -10,7 +10,7 @@ from reconcilers.home import describe
 from reconcilers.slot import is_update, slots
 from reconcilers.statefiles import StateFiles
 from reconcilers.target import Target
-from store.errors import PlugkeepError
+from store.errors import PlugkeepError, StoreError
 from store.installation import Installation
 from store.observation import Finding, Observation, Sighting
 from store.text import printable
@@ -72,6 +72,10 @@ class Survey:
             if wanted and (found or not settled or name in history.unfinished or name in self._adopted):
                 taken, blocked = self._obstacles(name, written, taken)
         except (OSError, PlugkeepError) as error:
+            if isinstance(error, StoreError) and wanted and name not in self._drawn:
+                with suppress(OSError, PlugkeepError):
+                    self.blueprint(name)  # which gives the store back a generated tree that it has lost
+                    return self._look_at(name)
             return Sighting(findings=found, error=describe(error))
         if taken:
             removal = "; removed only the files Scion installed" if self._is_ours(name) else ""
