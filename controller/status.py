@@ -38,6 +38,7 @@ def recalled(store: Store, agent: str, moment: Moment, trouble: str | None = Non
 def current(store: Store, agents: Sequence[str], host: Host, *, hurried: bool) -> Iterator[View]:
     """Looks at each home. In a hurry, those that time does not allow for are as the log last saw them."""
     from controller.starting import observe
+    from reconcilers.home import describe
 
     began = host.clock()
     for agent in agents:
@@ -46,8 +47,8 @@ def current(store: Store, agents: Sequence[str], host: Host, *, hurried: bool) -
             continue
         try:
             observe(store, agent, host, patience=0)
-        except PlugkeepError as error:
-            yield recalled(store, agent, Moment(), str(error))
+        except (PlugkeepError, OSError) as error:
+            yield recalled(store, agent, Moment(), describe(error))
         else:
             state = store.agent(agent)
             yield View(state, is_enabled(store, state), None)

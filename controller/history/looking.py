@@ -46,7 +46,12 @@ class Templates:
         return []
 
     def _compare(self, state: AgentState, staged: Provisioned) -> TemplatesObserved:
-        chain = self._chain(state.templates)
+        templates = state.templates
+        if state.settings and state.settings.scion:
+            from controller.scion.templates import with_default
+
+            templates = with_default(state.settings, templates)
+        chain = self._chain(templates)
         if isinstance(chain, str):
             return TemplatesObserved(invalid=chain)
         moved = _moved(staged.bundles, chain.bundles)

@@ -1,0 +1,133 @@
+import json
+import shutil
+
+import pytest
+
+from tests.history.common import CONFIG, cells, disable, drift, explained, follow, skill_file
+from tests.support.world import snapshot, write
+
+
+@pytest.fixture
+def world(world):
+    world.template("notes", "lint")
+    world.apply("codex")
+    return world
+
+
+def unregister(world):
+    (world.home / CONFIG).write_text("")
+
+
+def restage(world):
+    world.bundle("notes", files={"new.txt": "new"})
+    world.run("provision")
+
+
+def drop(world):
+    world.template("lint")
+    world.run("provision")
+
+
+DAMAGE = {
+    "missing": lambda world: skill_file(world, "codex").unlink(),
+    "edited": lambda world: skill_file(world, "codex").write_text("mine"),
+    "mode-changed": lambda world: (world.installed("codex", "notes") / "bin/probe").chmod(0o644),
+    "unregistered": unregister,
+    "disabled": disable,
+    "stale": restage,
+    "pending-removal": drop,
+    "template-changed": lambda world: world.bundle("notes", files={"new.txt": "new"}),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_each_kind_is_found_and_its_printed_fix_mends_it(world, kind):
+    DAMAGE[kind](world)
+    before = snapshot(world.home, stamps=True)
+    assert (None if kind == "template-changed" else "codex", "notes", kind) in drift(world)
+    assert {found for _, _, found in drift(world)} == {kind}
+    assert snapshot(world.home, stamps=True) == before
+    fixes = explained(world, "notes")["fixes"]
+    assert all(f"fix: {fix}" in world.run("drift", code=1).stdout for fix in fixes)
+    follow(world, fixes)
+    assert not drift(world)
+
+
+def test_a_row_names_the_file(world):
+    path = skill_file(world, "codex")
+    path.unlink()
+    row = {"agent": "local", "harness": "codex", "plugin": "notes", "kind": "missing"}
+    assert world.json("drift", code=1) == [row | {"path": str(path.relative_to(world.home))}]
+
+
+def test_a_status_file_that_claims_too_much(world):
+    status = world.status("codex")
+    status["installed"].append("ghost")
+    write(world.home / ".scion/agent-plugins/status-codex.json", json.dumps(status))
+    assert drift(world) == {("codex", "ghost", "false-claim")}
+    follow(world, explained(world, "ghost")["fixes"])
+    assert not drift(world)
+
+
+def test_what_is_not_drift(world):
+    write(world.installed("codex", "notes") / "__pycache__/x.pyc", "output")
+    config = world.home / CONFIG
+    reformatted = config.read_text().replace(" = ", "   =   ")
+    config.write_text(f'# mine\n{reformatted}\n[plugins."theirs@market"]\nenabled = true\n')
+    assert world.json("status")["agents"][0]["unmanaged"] == {"codex": ["theirs@market"]}
+    assert explained(world, "theirs")["state"] == "unmanaged"
+    shutil.rmtree(world.root / "templates")
+    assert not drift(world)
+    assert "is gone" in world.run("drift").stderr
+
+
+def test_what_it_sees_is_logged_once(world):
+    logged = len(world.events())
+    assert not drift(world)
+    assert len(world.events()) == logged
+    disable(world)
+    world.template("notes", "lint", "extra")
+    assert drift(world) == {("codex", "notes", "disabled"), (None, "extra", "template-changed")}
+    assert [event["type"] for event in world.events()[logged:]] == ["observed", "templates_observed"]
+    world.template("notes", "lint")
+    assert drift(world) == {("codex", "notes", "disabled")}
+
+
+def test_a_template_that_would_now_be_rejected(world):
+    write(world.root / "templates/web/plugins/notes/plugin.json", "{")
+    assert drift(world) == {(None, None, "template-changed")}
+    assert "plugin.json" in explained(world)["text"]
+
+
+def test_a_new_place_is_stale_before_any_start(world):
+    world.apply("claude")
+    world.run("provision", "--skills-dir", "elsewhere")
+    assert drift(world) == {("claude", "notes", "stale"), ("claude", "lint", "stale")}
+
+
+def test_flag_off_is_drift_only_until_the_removal(world):
+    world.run("experiment", "off")
+    assert {kind for _, _, kind in drift(world)} == {"pending-removal"}
+    world.run("start")
+    assert not drift(world)
+
+
+def test_an_imported_agent_is_told_from_its_log_and_never_looked_at(world):
+    disable(world)
+    drift(world)
+    world.run("export", world.root / "history")
+    world.env["PLUGKEEP_HOME"] = str(world.root / "other-store")
+    world.run("import", world.root / "history", "--as", "there")
+    logged = world.events()
+    shutil.rmtree(world.home)
+    world.bundle("lint", files={"new.txt": "new"})
+    assert drift(world) == {("codex", "notes", "disabled")}
+    assert cells(world) == cells(world, "--at", "0s ago") == {"notes": ["drifted"], "lint": ["in sync"]}
+    told = explained(world, "notes", agent="local@there")
+    assert "first seen wrong" in told["text"]
+    assert not told["fixes"]
+    world.run("replay")
+    for change in ("repair", "rollback"):
+        assert "imported" in world.run(change, "local@there", code=1).stderr
+    assert world.events() == logged
+    assert not world.home.exists()
