@@ -10,7 +10,8 @@ from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
 
-from store.log import Log
+from store.events import decode
+from store.log import EVERYTHING, Log
 from store.schema import PATIENCE_MS
 from store.state import FOLD_VERSION, AgentState
 
@@ -55,7 +56,7 @@ class Snapshots:
         base = state.seq, state.count
         while True:
             room = self.SPACING - state.count % self.SPACING
-            folded = self._fold(state, until, room)
+            folded = self.fold(state, until, room)
             if folded == room or folded >= self.NEWEST_LAG:
                 self._save(state, replacing=base[0] if base[1] % self.SPACING else None)
                 base = state.seq, state.count
@@ -76,15 +77,17 @@ class Snapshots:
             (agent, FOLD_VERSION),
         )
         for seq, packed in rows:
-            self._fold(state, seq)
+            self.fold(state, seq)
             if _unpack(packed) != state:
                 yield seq
 
-    def _fold(self, state: AgentState, until: int, limit: int = -1) -> int:
-        """Gives the number of events folded in."""
+    def fold(self, state: AgentState, until: int = EVERYTHING, limit: int = -1) -> int:
+        """Bring a state forward from the log alone. Gives the number of events folded in."""
         before = state.count
-        for seq, _, _, event in self._log.read(state.name, after=state.seq, until=until, limit=limit):
-            state.apply(event, seq)
+        for seq, _, _, kind, version, body in self._log.rows(
+            state.name, after=state.seq, until=until, limit=limit
+        ):
+            state.apply(decode(seq, kind, version, body), seq)
         return state.count - before
 
     def _nearest(self, agent: str, until: int) -> AgentState:

@@ -1,7 +1,7 @@
 """One agent's state, kept in step with the events that a run is adding."""
 
 from store.errors import PlugkeepError
-from store.events import Event
+from store.events import Event, Intended
 from store.store import Store
 
 
@@ -12,6 +12,7 @@ class Journal:
         self.store = store
         self.state = store.agent(agent)
         self._unwritten: list[Event] = []
+        self._log_is_whole = False
 
     def record(self, event: Event) -> None:
         if self.state.settings and self.state.settings.imported:
@@ -20,6 +21,10 @@ class Journal:
                 f"agent {self.state.name} was imported from another machine, and can only be looked at; "
                 "give a local agent another name"
             )
+        if type(event) is Intended and event.installation is None and not self._log_is_whole:
+            # With a revision or the flag lost, a plugin would only seem unwanted.
+            self.store.log.require_whole()
+            self._log_is_whole = True
         self.state.apply(event)
         self._unwritten.append(event)
 

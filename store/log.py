@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+from store.errors import StoreError
 from store.events import Configured, Event, Logged, decode, encode
 
 EVERYTHING = 1 << 62  # a `seq` after every event
@@ -130,6 +131,21 @@ class Log:
         """Who holds the store-wide events that apply to this agent: "" here, or an imported machine."""
         logged = self.last(agent, Configured)
         return logged.event.settings.machine if logged and isinstance(logged.event, Configured) else ""
+
+    def require_whole(self) -> None:
+        """Events are numbered without gaps. This reads a whole index, so it is for rare occasions."""
+        (lost,) = self.db.execute(
+            "SELECT (SELECT max(seq) FROM events) - (SELECT count(*) FROM events)"
+        ).fetchone()
+        if lost:
+            raise StoreError(
+                "events are missing from the store, so nothing is removed; see `plugkeep doctor`"
+            )
+
+    def owners_since(self, after: int) -> set[str]:
+        """Whose events follow `after`; "" is the store itself."""
+        rows = self.db.execute("SELECT DISTINCT agent FROM events NOT INDEXED WHERE seq > ?", [after])
+        return {name for (name,) in rows}
 
     def agents(self) -> list[str]:
         return [name for name in self.owners() if not name.startswith(MACHINE)]

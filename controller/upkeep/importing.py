@@ -17,7 +17,7 @@ from pydantic_core import from_json, to_json
 from controller.upkeep import archive
 from controller.upkeep.archive import Refused
 from store.errors import StoreError
-from store.events import Configured, Imported, decode
+from store.events import EVENT_TYPES, Configured, Imported, decode
 from store.log import MACHINE, NewRow
 from store.store import Store
 from store.text import printable
@@ -30,6 +30,7 @@ class Contents:
     events: int = 0
     owners: set[str] = field(default_factory=lambda: {""})
     digests: dict[int, str] = field(default_factory=dict)  # of the first so many events
+    last: archive.EventLine | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def check(file: BinaryIO, earlier: Iterable[Imported]) -> Contents:
         except StoreError as error:
             raise Refused(f"cannot be read: {error}") from None
         contents.events += 1
+        contents.last = line
         contents.owners.add(owner)
         if kind == Configured.type:
             configured.add(owner)
@@ -142,10 +144,23 @@ def _pieces(sha: str, lines: Iterable[archive.Line]) -> Iterator[bytes]:
 def _continued(store: Store, contents: Contents, machine: str | None) -> Imported | None:
     """The import that this file continues, repeats, or is an older state of."""
     for each in earlier_imports(store):
-        same_log = each.history == contents.digests[1] and machine in (None, each.names[""])
-        if same_log and (each.events > contents.events or contents.digests.get(each.events) == each.digest):
+        if each.history != contents.digests[1] or machine not in (None, each.names[""]):
+            continue
+        if each.events > contents.events:
+            same = _has_event(store, each.names, contents.last)
+        else:
+            same = contents.digests.get(each.events) == each.digest
+        if same:  # or they are copies of one store that went different ways
             return each
     return None
+
+
+def _has_event(store: Store, names: dict[str, str], line: archive.EventLine | None) -> bool:
+    assert line
+    _, _, at, owner, kind, _, _ = line
+    return owner in names and any(
+        row[1] == at for row in store.log.rows(names[owner], types=[EVENT_TYPES[kind]])
+    )
 
 
 def _names(
