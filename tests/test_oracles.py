@@ -79,7 +79,7 @@ old [Disabled]
 def test_muse_shows_a_skill_once_approved_and_cannot_tell_servers(tmp_path, env):
     install_muse(tmp_path).inject("approval", plugin="probe-kit")
     muse = Program("muse", env, tmp_path)
-    muse.run("plugins", "install", str(probe_bundle(tmp_path / "bundle")), "--scope", "user", "--json")
+    muse.run("plugins", "install", str(probe_bundle(tmp_path / "probe-kit")), "--scope", "user", "--json")
     assert ask("muse-code", env, tmp_path, start_servers=True).skills == []
     muse.run("plugins", "approve", "probe-kit", "--json")
     loaded = ask("muse-code", env, tmp_path, start_servers=True)

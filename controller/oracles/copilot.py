@@ -7,6 +7,7 @@ from pathlib import Path
 from controller.oracles.loaded import Loaded, Server, Skill
 from controller.oracles.no_model import no_model
 from controller.oracles.process import Program
+from store.text import some_of
 
 
 def ask(copilot: Program, start_servers: bool) -> Loaded:
@@ -27,12 +28,19 @@ def ask(copilot: Program, start_servers: bool) -> Loaded:
             for name, server in copilot.json("mcp", "list", "--json")["mcpServers"].items()
             if server.get("enabled", True)
         ]
-        if start_servers and servers:
-            statuses = _statuses(copilot)
-            servers = [
-                replace(server, connected=statuses.get(server.name) == "connected") for server in servers
-            ]
-    return Loaded(skills, servers)
+        if not (start_servers and servers):
+            return Loaded(skills, servers)
+        statuses = _statuses(copilot)
+    # Once 1.0.92 has cached a server's tools, its session ends without waiting for that server.
+    pending = [server.name for server in servers if statuses.get(server.name) == "pending"]
+    servers = [
+        server
+        if server.name in pending
+        else replace(server, connected=statuses.get(server.name) == "connected")
+        for server in servers
+    ]
+    caveat = f"copilot did not wait to see whether {some_of(pending)} would connect" if pending else ""
+    return Loaded(skills, servers, caveat=caveat)
 
 
 def _statuses(copilot: Program) -> dict[str, str]:

@@ -6,7 +6,7 @@ import pytest
 
 from ops.clis import CLIS
 from tests.standins.muse import install_muse
-from tests.support.real import cli_env, launches, probe_bundle
+from tests.support.real import PROBE_SERVER, cli_env, launches, probe_bundle
 from tests.support.world import snapshot, write
 
 HARNESSES = list(dict.fromkeys(cli.harness for cli in CLIS))
@@ -90,6 +90,28 @@ def test_a_known_drop_is_no_gap_but_a_dead_server_is(world):
     assert states(world.json("verify", kit, "--harness", "codex")) == expected
     started = world.json("verify", kit, "--harness", "codex", "--servers", code=1)
     assert states(started) == expected | {"kit/dead": "failed"}
+
+
+@pytest.mark.real_cli
+def test_a_server_needs_no_tool_to_count_as_connected(world):
+    use(world, "grok-build")
+    servers = {
+        "bare": {"type": "stdio", "command": "./bin/probe"},
+        "dead": {"type": "stdio", "command": "false"},
+    }
+    kit = world.bundle(
+        "kit", skill=None, servers=servers, files={"bin/probe": PROBE_SERVER.replace("[tool]", "[]")}
+    )
+    result = world.json("verify", kit, "--harness", "grok-build", "--servers", code=1)
+    assert states(result) == {"kit/bare": "connected", "kit/dead": "failed"}
+
+
+@pytest.mark.real_cli
+def test_a_server_whose_tools_copilot_has_cached_is_no_gap(world):
+    world.env |= cli_env("copilot", world.user_home, "1.0.92")
+    world.run("add", world.bundle("kit"), "--harness", "copilot")
+    for _ in range(2):
+        assert states(world.json("verify", "--servers"))["kit/kit-server"] in ("connected", "loaded")
 
 
 @pytest.fixture
