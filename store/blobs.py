@@ -13,6 +13,8 @@ from store.errors import StoreError
 from store.stage import Stage
 from store.tree import sha256
 
+HOW_TO_HEAL = "to restore it, provision the agent again, or update a plugin that was added"
+
 _NAME = re.compile("[0-9a-f]{64}")
 
 
@@ -58,7 +60,7 @@ class Blobs:
         return True
 
     def _lost(self, sha: str, how: str) -> StoreError:
-        return StoreError(f"staged file {self.path(sha)} is {how}; provision the agent again to restore it")
+        return StoreError(f"staged file {self.path(sha)} is {how}; {HOW_TO_HEAL}")
 
 
 class BlobStage(Stage):

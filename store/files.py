@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
-from store.blobs import Blobs, BlobStage
+from store.blobs import HOW_TO_HEAL, Blobs, BlobStage
 from store.disk import locked
 from store.errors import StoreError
 from store.log import Log
@@ -111,9 +111,7 @@ class Files:
         ).fetchall():
             if _is_listing_of(address, data):
                 return parse_listing(data)
-        raise StoreError(
-            f"the store's list of files for {address} is missing or damaged; provision the agent again to restore it"
-        )
+        raise StoreError(f"the store's list of files for {address} is missing or damaged; {HOW_TO_HEAL}")
 
 
 def _is_listing_of(address: str, data: object) -> bool:

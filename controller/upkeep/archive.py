@@ -8,10 +8,11 @@ import gzip
 import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from io import BufferedReader, BufferedWriter
 from typing import Annotated, BinaryIO, Literal
 
-from pydantic import StringConstraints, TypeAdapter, ValidationError
+from pydantic import AfterValidator, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from store.errors import PlugkeepError
@@ -21,8 +22,14 @@ _HEADER = _MAGIC + b"1]\n"
 _MAX_LINE = 128 << 20  # above the listing of the largest and deepest bundle
 _BUFFER = 1 << 18
 
+
+def _real_time(text: str) -> str:
+    datetime.fromisoformat(text)
+    return text
+
+
 _Time = Annotated[
-    str, StringConstraints(pattern=r"^[0-9]{4}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}\.[0-9]{6}Z$")
+    str, StringConstraints(pattern=r"^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$"), AfterValidator(_real_time)
 ]
 _Owner = Annotated[str, StringConstraints(pattern=r"^[^\p{C}\p{Zl}\p{Zp}]*$", max_length=1000)]
 

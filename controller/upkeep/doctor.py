@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from controller.upkeep.gc import trees_of
 from reconcilers.clis import find_cli, packaged_version, probed_version, too_old
 from reconcilers.harnesses import NAMES, harness
 from reconcilers.host import Host
+from store.bundle import Bundle
 from store.errors import StoreError
 from store.events import decode
 from store.settings import Settings
@@ -137,17 +137,18 @@ def _files(store: Store, check: Check) -> Iterator[str]:
                 yield f"{entry.path} is damaged; provision its bundle again, or delete it"
         for agent, settings in store.managed().items():
             revision = store.agent(agent).revision
-            if revision and not settings.imported:
-                lost = {address for address in trees_of(revision) if not _is_whole(store, address, sound)}
-                if names := [
-                    name for name, each in revision.wanted.items() if lost & {each.digest, each.clean}
-                ]:
-                    yield f"agent {agent} has lost files of {some_of(names)}; run `plugkeep provision {agent}`"
+            if not revision or settings.imported:
+                continue
+            cures = {f"provision {agent}": revision.bundles, f"update --agent {agent}": revision.added}
+            for command, bundles in cures.items():
+                if lost := [bundle.name for bundle in bundles if not _is_whole(store, bundle, sound)]:
+                    yield f"agent {agent} has lost files of {some_of(lost)}; run `plugkeep {command}`"
     check.summary = f"{len(sound)} read"
 
 
-def _is_whole(store: Store, address: str, sound: set[str]) -> bool:
+def _is_whole(store: Store, bundle: Bundle, sound: set[str]) -> bool:
     try:
-        return all(node == DIRECTORY or node.sha256 in sound for node in store.files.tree(address).values())
+        nodes = {*store.files.tree(bundle.digest).values(), *store.files.tree(bundle.clean).values()}
     except StoreError:
         return False
+    return all(node.sha256 in sound for node in nodes - {DIRECTORY})

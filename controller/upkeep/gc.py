@@ -54,16 +54,12 @@ def _needed(store: Store, keep: int) -> set[str]:
         for agent in store.log.agents():
             for logged in store.log.read(agent, types=[Provisioned], newest_first=True, limit=keep):
                 assert isinstance(logged.event, Provisioned)
-                addresses |= trees_of(logged.event)
+                for bundle in logged.event.bundles + logged.event.added:
+                    addresses |= {bundle.digest, bundle.clean}
             addresses.update(filter(store.files.has_tree, _installed_trees(store.agent(agent))))
         return {node.sha256 for address in addresses for node in store.files.tree(address).values()}
     except StoreError as error:
         raise StoreError(f"nothing was freed, because what is needed is not known: {error}") from None
-
-
-def trees_of(revision: Provisioned) -> set[str]:
-    bundles = revision.bundles + revision.added
-    return {address for bundle in bundles for address in (bundle.digest, bundle.clean)}
 
 
 def _installed_trees(state: AgentState) -> Iterator[str]:

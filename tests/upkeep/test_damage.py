@@ -116,6 +116,14 @@ def test_a_lost_staged_file_keeps_the_old_version_and_provisioning_heals_it(worl
     assert not problems(world, code=0)
 
 
+def test_updating_heals_an_added_plugin(world):
+    world.run("add", world.bundle("extra", template="loose", files={"own": "extra's own"}))
+    blob(world, "extra's own").unlink()
+    assert "plugkeep update --agent local" in problems(world)["files"]
+    world.run("update", "--agent", "local")
+    assert not problems(world, code=0)
+
+
 def test_doctor_checks_the_mode(world):
     world.store.chmod(0o755)
     assert "chmod 700" in problems(world)["store"]

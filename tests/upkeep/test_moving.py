@@ -195,7 +195,7 @@ MISWRITTEN = {
     "no settings": lambda line: (*line[:4], "forgotten", 1, "{}") if "configured" in line else line,
     "an unknown event": lambda line: (*line[:4], "teleported", 1, "{}") if "provisioned" in line else line,
     "a control character": lambda line: (*line[:3], "a\x1b[2J", *line[4:]) if "local" in line else line,
-    "no time": lambda line: (*line[:2], "today", *line[3:]) if line[0] == "event" else line,
+    "no time": lambda line: (*line[:2], "2027-13" + line[2][7:], *line[3:]) if line[0] == "event" else line,
 }
 
 

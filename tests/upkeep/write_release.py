@@ -62,7 +62,7 @@ def live(world, other):
 
 
 def anonymous(member):
-    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0)
+    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
 def main():
