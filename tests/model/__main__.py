@@ -1,0 +1,25 @@
+"""The long form: rounds of lives, each round from the next seed, until enough steps have been taken."""
+
+import itertools
+import time
+
+import click
+
+from tests.model.machine import Life, live
+
+
+@click.command()
+@click.option("--steps", default=100_000, show_default=True)
+@click.option("--seed", default=1000, show_default=True, help="Of the first round.")
+def model(steps, seed):
+    """Run the state machine at length. A broken invariant ends it, with the shortest steps found that break it."""
+    began = time.monotonic()
+    for number in itertools.count(seed):
+        click.echo(f"seed {number}: ", nl=False)
+        live(lives=10, steps=100, number=number)
+        click.echo(f"{Life.steps:,} steps so far, {Life.steps / (time.monotonic() - began):.0f} a second")
+        if Life.steps >= steps:
+            return
+
+
+model(prog_name="ops/model")
