@@ -21,7 +21,7 @@ class Trail:
     started: dict[str, int] = field(default_factory=dict)  # by harness
     staged: dict[str, int] = field(default_factory=dict)  # by plugin: its last addition, change or drop
     departed: dict[str, int] = field(default_factory=dict)  # by skill or server: the revision that lost it
-    # By "harness/plugin": its latest installs and removals, and the observations in which its faults changed.
+    # By "harness/plugin": its latest installs, adoptions and removals, and each look at which its faults changed.
     turns: dict[str, list[int]] = field(default_factory=dict)
 
     def note(self, seq: int, event: events.Event, before: "AgentState") -> None:
@@ -58,7 +58,7 @@ class Trail:
             if faults(old.get(name)) != faults(new.get(name)):
                 self._turn(seq, event.harness, name)
 
-    def _settled(self, seq: int, event: events.Outcome, before: "AgentState") -> None:
+    def _settled(self, seq: int, event: events.PluginEvent, before: "AgentState") -> None:
         self._turn(seq, event.harness, event.plugin)
 
     def _turn(self, seq: int, harness: str, plugin: str) -> None:
@@ -86,6 +86,7 @@ _NOTERS: dict[str, Callable[[Trail, int, Any, "AgentState"], None]] = {
     "provisioned": Trail._provisioned,
     "started": Trail._started,
     "observed": Trail._observed,
+    "adopted": Trail._settled,
     "installed": Trail._settled,
     "removed": Trail._settled,
 }

@@ -18,6 +18,8 @@ from store.state import AgentState
 from store.store import Store
 from store.text import some_of
 
+REASONS_SHOWN = 6
+
 
 @click.command(epilog=when.HELP)
 @shared.agents_argument
@@ -87,8 +89,10 @@ def _print(view: View, *, past: bool) -> None:
         for harness, standing in row.items():
             if standing.reason and not state.forgotten:
                 concerned[standing.reason][0][name] = concerned[standing.reason][1][harness] = None
-    for reason, (names, where) in concerned.items():
+    for reason, (names, where) in list(concerned.items())[:REASONS_SHOWN]:
         say(f"  {some_of(list(names))} in {', '.join(where)}: {reason}")
+    if len(concerned) > REASONS_SHOWN:
+        say(f"  and {len(concerned) - REASONS_SHOWN} more; see `plugkeep explain {state.name}`")
     for name, bundle in state.bundles.items():
         for skip in bundle.skipped:
             say(f"  {name}: {f'{skip.kind} {skip.name}' if skip.name else f'every {skip.kind}'} is skipped")

@@ -27,17 +27,21 @@ class Standing(NamedTuple):
 IN_SYNC = Standing("in sync")
 
 _NOTHING_SEEN = Sighting()
+_CUT_SHORT = "a start has begun work on it and not finished"
 
 
 def standings(state: AgentState, enabled: bool) -> dict[str, dict[str, Standing]]:
     """By plugin, then harness: all that is staged, was skipped at staging, or has yet to be removed."""
     table: dict[str, dict[str, Standing]] = {}
+    ours_to_do = command(state, "start"), command(state, "repair")
     for harness in state.settings.harnesses if state.settings else ():
         for plugin, standing in _in_harness(state, harness, enabled).items():
             if state.forgotten:
                 standing = Standing("forgotten", "the agent is no longer managed")
             elif state.settings and state.settings.imported:
                 standing = standing._replace(fix=None)
+            elif standing.fix in ours_to_do and _is_left_to_scion(state, harness):
+                standing = Standing(standing.state, f"{standing.reason}; restart the agent in Scion")
             table.setdefault(plugin, {})[harness] = standing
     return table
 
@@ -121,7 +125,8 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
         if excuse.startswith(OUT_OF_TIME):
             word = "deferred"
         elif name in history.failures:
-            word = "failed"
+            word, tries = "failed", history.failures[name]
+            excuse = f"the last {f'{tries} attempts' if tries > 1 else 'attempt'} failed: {excuse}"
         word = "stale" if outdated else "drifted" if damage else word
         return Standing(
             word, "; ".join(filter(None, (outdated, damage and f"it is {damage}", excuse))), start
@@ -131,9 +136,10 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
         return Standing("drifted", f"it is {damage}", command(state, "repair") if edited else start)
     if installed and outdated:
         wanted = release(bundle) if installed.digest != bundle.digest else "another place, route or name"
-        return Standing("stale", f"{outdated}, and {wanted} is wanted", start)
+        cut_short = f"; {_CUT_SHORT}" if any(each.recipe for each in history.unfinished.get(name, ())) else ""
+        return Standing("stale", f"{outdated}, and {wanted} is wanted{cut_short}", start)
     if name in history.unfinished and faults:
-        return Standing("pending", "a start was cut short while working on it", start)
+        return Standing("pending", _CUT_SHORT, start)
     return Standing("pending", "no start has installed it yet", start) if faults else IN_SYNC
 
 
@@ -143,6 +149,15 @@ def _displaced(state: AgentState, bundle: Bundle, why: str, word: Word) -> Stand
     if bundle.skills_dir_conflict and why.startswith("a skill named"):
         return Standing(word, f"{why}; rename the template's skill", command(state, "provision", "start"))
     return Standing(word, f"{why}; move that away first", command(state, "start"))
+
+
+def _is_left_to_scion(state: AgentState, harness: str) -> bool:
+    if not (state.settings and state.settings.scion):
+        return False
+    from controller.scion.installer import is_left_to_scion
+    from reconcilers import harnesses
+
+    return is_left_to_scion(harnesses.harness(harness), state.harness(harness).cli_version)
 
 
 def _last_excuse(state: AgentState, harness: str, plugin: str) -> str | None:

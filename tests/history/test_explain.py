@@ -276,3 +276,30 @@ def test_its_work_does_not_grow_with_the_log(world):
             store.log.db.set_progress_handler(None, 1)
             steps.append(len(counter))
     assert steps[1] <= 1.2 * steps[0]
+
+
+def test_a_failing_update_before_and_after_it_succeeds(world):
+    def full_disk(_, path):
+        if ".claude/skills" in path:
+            raise OSError(28, "No space left on device")
+
+    world.template("notes")
+    world.apply("claude")
+    world.bundle("notes", version="2.0.0")
+    for _ in range(3):
+        world.apply("claude", code=1, before_effect=full_disk)
+    told = explained(world, "notes")
+    assert told["state"] == "stale"
+    assert "the last 3 attempts failed: No space left on device" in told["text"]
+    follow(world, told["fixes"])
+    assert re.search("3 starts in a row.*failed.*\n.*updated it", explained(world, "notes")["text"])
+
+
+def test_one_trouble_in_many_harnesses_is_told_once(world):
+    world.template("notes")
+    world.apply("codex,copilot,claude,gemini-cli")
+    shutil.rmtree(world.home)
+    world.run("drift", code=1)
+    told = explained(world, "notes")
+    assert len(told["lines"]) <= 8
+    assert told["text"].count("Much the same in copilot, claude, gemini-cli.") == 2

@@ -8,7 +8,7 @@ from itertools import groupby, islice, pairwise
 from controller.history.drift import in_words, occupant
 from controller.history.moments import event_at, stamp
 from store.decision import Action
-from store.events import Installed, Logged, Observed, Outcome, Planned, Started
+from store.events import Installed, Logged, Observed, Outcome, Planned, Removed, Started
 from store.observation import Sighting
 from store.state import AgentState
 from store.store import Store
@@ -72,7 +72,7 @@ class Course:
 
     @property
     def last_outcome(self) -> Logged | None:
-        return next((turn for turn in reversed(self.turns) if isinstance(turn.event, Outcome)), None)
+        return next((turn for turn in reversed(self.turns) if not isinstance(turn.event, Observed)), None)
 
     def tell(self, episode: Episode) -> Iterator[str]:
         seen, ending = episode.seen, episode.ending
@@ -81,7 +81,7 @@ class Course:
             yield from self._last_right(episode.onset.seq, episode.previous)
         how = in_words((each.kind, each.path) for each in seen.findings) or seen.error or occupant(seen)
         yield f"{'already' if cut_off else 'first'} seen wrong at {stamp(episode.onset)}: {how}"
-        mended = ending is not None and isinstance(ending.event, Outcome)
+        mended = ending is not None and not isinstance(ending.event, Observed)
         last = self._start_after(ending.seq) if ending and mended else ending
         yield from self.deeds(episode.onset.seq, last.seq if last else self._state.seq, seen)
         if ending and not mended:
@@ -104,9 +104,18 @@ class Course:
             elif deed:
                 yield f"{_OCCASIONS.get(getattr(first.event, 'trigger', ''), 'the start')} at {stamp(first)} {deed}"
 
+    def installing(self, staged: int) -> Iterator[str]:
+        """How it came to be installed, in one line unless that took several starts."""
+        if outcome := self.last_outcome:
+            start = self._start_after(outcome.seq)
+            since = max([staged, *(turn.seq for turn in self.turns if turn.seq < outcome.seq)])
+            deeds = list(self.deeds(since, start.seq)) if start else []
+            how = "installed" if isinstance(outcome.event, Installed) else "found installed"
+            yield from deeds if len(deeds) > 1 else [f"{how} at {stamp(outcome)}"]
+
     def removal(self) -> Iterator[str]:
         """What the start that last removed it did."""
-        if (outcome := self.last_outcome) and not isinstance(outcome.event, Installed):
+        if (outcome := self.last_outcome) and isinstance(outcome.event, Removed):
             start = self._start_after(outcome.seq)
             yield from self.deeds(outcome.seq, start.seq) if start else [f"removed at {stamp(outcome)}"]
 

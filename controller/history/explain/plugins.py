@@ -10,7 +10,7 @@ from controller.history.explain.inquiry import Explanation, Inquiry, across, wor
 from controller.history.moments import stamp
 from store.events import TemplatesObserved
 
-_PAST_THE_MINUTE = re.compile(r":[0-9]{2}Z \(event [0-9]+\)")
+_PARTICULARS = re.compile(r" [0-9:]{8}Z \(event [0-9]+\)|\b(missing|edited|disabled|unregistered) .*")
 _WORTH_REPEATING = 60  # characters of a reason
 
 
@@ -25,8 +25,10 @@ def explain(inquiry: Inquiry, name: str, *, omissions: bool = True) -> Explanati
         if standing.reason:
             reasons[standing.reason].append(harness)
         told.fixes += filter(None, [standing.fix])
-    for reason, where in reasons.items():
-        told.lines.append(f"Why{'' if len(where) == len(row) else ', in ' + ', '.join(where)}: {reason}.")
+    causes = {", ".join(where): [reason] for reason, where in reasons.items()}
+    for where, likewise in _distinct(causes):
+        scope = "" if where == ", ".join(row) else f", in {where}"
+        told.lines.append(f"Why{scope}: {causes[where][0]}.{likewise}")
     told.lines += _origin(inquiry, name)
     if bundle and not inquiry.enabled:
         told.lines += inquiry.switching_off()
@@ -35,7 +37,7 @@ def explain(inquiry: Inquiry, name: str, *, omissions: bool = True) -> Explanati
         assert logged
         told.lines.append(f"At {stamp(logged)}, {seen.moved[name]} differed from what is staged.")
         told.fixes.append(inquiry.restaging())
-    told.lines += (_abridged(line, list(reasons)) for line in _courses(inquiry, name))
+    told.lines += _courses(inquiry, name, list(reasons))
     if bundle and omissions:
         skips = [("", skip) for skip in bundle.skipped]
         skips += ((f" in {h}", skip) for h, copy in inquiry.copies(name).items() for skip in copy.skipped)
@@ -70,19 +72,26 @@ def _origin(inquiry: Inquiry, name: str) -> Iterator[str]:
                 yield f"It is optional, and has become invalid: {skip.reason}."
 
 
-def _courses(inquiry: Inquiry, plugin: str) -> Iterator[str]:
-    """Harnesses in which the same happened in the same minutes are told together."""
-    alike: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
-    for harness in inquiry.harnesses:
-        if lines := list(_course(inquiry, harness, plugin)):
-            alike[tuple(_PAST_THE_MINUTE.sub("Z", line) for line in lines)][harness] = lines
-    for shared, members in alike.items():
-        lines = list(shared) if len(members) > 1 else next(iter(members.values()))
+def _courses(inquiry: Inquiry, plugin: str, reasons: list[str]) -> Iterator[str]:
+    courses = {harness: list(_course(inquiry, harness, plugin)) for harness in inquiry.harnesses}
+    for harness, likewise in _distinct({harness: lines for harness, lines in courses.items() if lines}):
+        lines = [_abridged(line, reasons) for line in courses[harness]]
         if len(lines) == 1:
-            yield f"In {', '.join(members)}: {lines[0]}."
+            yield f"In {harness}: {lines[0]}.{likewise}"
         else:
-            yield f"In {', '.join(members)}:"
-            yield from (f"- {line}" for line in lines)
+            yield from (f"In {harness}:", *(f"- {line}" for line in lines), *filter(None, [likewise.strip()]))
+
+
+def _distinct(accounts: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
+    """Of many accounts that differ only in paths and times of day, one is told, with a word on the others."""
+    alike = defaultdict(list)
+    for where, lines in accounts.items():
+        alike[tuple(_PARTICULARS.sub(r"\1", line) for line in lines)].append(where)
+    for first, *others in alike.values():
+        if len(others) > 1:
+            yield first, f" Much the same in {', '.join(others)}."
+        else:
+            yield from ((where, "") for where in (first, *others))
 
 
 def _course(inquiry: Inquiry, harness: str, plugin: str) -> Iterator[str]:
@@ -96,8 +105,7 @@ def _course(inquiry: Inquiry, harness: str, plugin: str) -> Iterator[str]:
     if latest and (not latest.ending or (sound and latest.ending is course.turns[-1])):
         yield from course.tell(latest)
     elif sound:
-        if outcome := course.last_outcome:
-            yield f"installed at {stamp(outcome)}"
+        yield from course.installing(state.trail.staged.get(plugin, 0))
     else:
         since = max(state.trail.staged.get(plugin, 0), course.turns[-1].seq if course.turns else 0)
         yield from course.waiting(since)
@@ -107,7 +115,7 @@ def _course(inquiry: Inquiry, harness: str, plugin: str) -> Iterator[str]:
 
 def _abridged(line: str, reasons: list[str]) -> str:
     """A long cause that has been given already is not given again."""
-    head, _, cause = line.rstrip(".").partition(": ")
+    head, _, cause = line.partition(": ")
     if len(cause) > _WORTH_REPEATING and any(cause in reason for reason in reasons):
         return f"{head}, as above"
     return line
