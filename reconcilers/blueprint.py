@@ -74,6 +74,7 @@ class Blueprints:
             self._site.mount,
             settings.skills_dir,
             [settings.moved.get(v) for v in self._harness.variables],
+            *(other for other in self._harness.reads if other in settings.harnesses),
         )
         plugin = (bundle.digest, bundle.clean, bundle.skills_dir_conflict, bundle.pass_env)
         names = (self._servers[bundle.name], self._skills[bundle.name])
@@ -81,7 +82,9 @@ class Blueprints:
 
 
 def _names(namespace: Namespace | None, parts: Mapping[str, Iterable[str]], taken: Collection[str]) -> Names:
-    return first_keeps(parts, taken, namespace.spell) if namespace else as_written(parts)
+    if not namespace:
+        return as_written(parts)
+    return first_keeps(parts, taken, namespace.spell, among_plugins=namespace.among_plugins)
 
 
 def record(draft: Draft, layout: Layout, trees: Sequence[str | None], recipe: str) -> Installation:

@@ -12,7 +12,7 @@ from store.observation import FindingKind
 
 Meaning = dict[str, Any]
 ABSENT: Any = object()
-_WAS_NULL = ""  # ends a scaffold whose key was there with no value, as in a bare `mcp_servers:`
+WAS_BLANK = ""  # ends a scaffold that was there with nothing in it: an empty file, or a bare `mcp_servers:`
 
 
 def identity(entry: Entry) -> Hashable:
@@ -35,6 +35,9 @@ def find(meaning: Meaning, entry: Entry) -> Any:
     if entry.kind == "key":
         return found
     items = found if isinstance(found, list) else []
+    if entry.match:  # a catalogue is long, so its items are sifted by one key first
+        key, wanted = entry.match[0], entry.value[entry.match[0]]
+        items = [item for item in items if isinstance(item, dict) and item.get(key) == wanted]
     return next((item for item in items if _is_item(item, entry)), ABSENT)
 
 
@@ -73,7 +76,7 @@ def scaffolding(meaning: Meaning, entry: Entry) -> Iterator[Scaffold]:
     for depth in range(1, len(entry.path) + (entry.kind == "item")):
         found = dig(meaning, entry.path[:depth])
         if not entry.veto and (found is ABSENT or found is None):
-            yield (entry.file, *entry.path[:depth], *([_WAS_NULL] if found is None else []))
+            yield (entry.file, *entry.path[:depth], *([WAS_BLANK] if found is None else []))
 
 
 def added(meaning: Meaning, entry: Entry) -> Meaning:
@@ -106,7 +109,7 @@ def removed(meaning: Meaning, entry: Entry, made: Collection[Scaffold]) -> Meani
     def tidied(path: tuple[str, ...], value: Any) -> Any:
         if value:
             return value
-        if (entry.file, *path, _WAS_NULL) in made:
+        if (entry.file, *path, WAS_BLANK) in made:
             return None
         return ABSENT if (entry.file, *path) in made or (len(path) > 1 and isinstance(value, dict)) else value
 

@@ -70,6 +70,9 @@ class Namespace:
     # Those in use outside the folders of the plugins named. Registry entries of ours are discounted afterwards.
     in_use: Callable[[Look, set[str]], Iterable[str]]
     spell: Callable[[str], str] = str  # a name as the harness can take it
+    among_plugins: bool = (
+        True  # False: the harness keeps plugins apart, and only the user's name hides theirs
+    )
 
 
 class Cli(Protocol):
@@ -110,6 +113,7 @@ class Harness:
     package: str | None = None  # on npm; its package.json gives the version without running anything
     variables: tuple[str, ...] = ()  # that move its folders
     quiet: dict[str, str] = field(default_factory=dict)  # variables that keep its CLI from updating itself
+    reads: tuple[str, ...] = ()  # harnesses whose folders it loads from too, which may change the layout
     # Which of several layouts a CLI version, if known, needs. It reaches `lay_out` as `Draft.route`.
     route: Callable[[str | None], str] = lambda version: ""
     # The layout of an install that the state file lists with this `native_ref`, if `lay_out` does not give it.

@@ -23,7 +23,11 @@ def as_written(parts: Mapping[str, Iterable[str]]) -> Names:
 
 
 def first_keeps(
-    parts: Mapping[str, Iterable[str]], taken: Collection[str], spell: Callable[[str], str]
+    parts: Mapping[str, Iterable[str]],
+    taken: Collection[str],
+    spell: Callable[[str], str],
+    *,
+    among_plugins: bool,
 ) -> Names:
     """On a clash the user, or else the earlier plugin, keeps the name. The other gets `<plugin>-<name>`."""
     result = {plugin: {name: spell(name) for name in names} for plugin, names in parts.items()}
@@ -34,7 +38,8 @@ def first_keeps(
             if _folded(name) in used:
                 names[part] = _first_free(spell(f"{plugin.replace('.', '-')}-{name}"), reserved)
             reserved.add(_folded(names[part]))
-            used.add(_folded(names[part]))
+            if among_plugins:
+                used.add(_folded(names[part]))
     return result
 
 

@@ -17,6 +17,8 @@ class Registration:
         self._target = target
         self._registries = target.registries
         self._steps = steps
+        self._by_file: dict[str, list[Step]] = {}
+        self._needed_by_failures: dict[int, set[Hashable]] = {}
         self._named: dict[Hashable, list[Entry]] = {}
         for plugin in target.history.recorded:
             for entry in (entry for each in target.history.written(plugin) for entry in each.entries):
@@ -39,6 +41,8 @@ class Registration:
             and self._is_there(entry)
         ]
         self._registries.check(step.add, step.drop)
+        for file in {entry.file for entry in (*step.add, *step.drop)}:
+            self._by_file.setdefault(file, []).append(step)
 
     def files(self) -> Iterator[tuple[str, list[Step]]]:
         """Each file to write, with the steps that fail if it cannot be. Plugins come on last and go off first."""
@@ -49,12 +53,12 @@ class Registration:
                 yield file, concerned
 
     def write(self, file: str) -> None:
-        steps, needed = self._concerned(file), self._needed()
+        steps = self._concerned(file)
         add = {entries.identity(entry): entry for step in steps for entry in step.add if entry.file == file}
         drop = []
         for step in steps:
             for entry in step.drop:
-                if entry.file == file and (entry.renamable or entries.identity(entry) not in needed):
+                if entry.file == file and (entry.renamable or entries.identity(entry) not in self._needed()):
                     self._save_additions(step, entry)
                     drop.append(entry)
         for step in steps:
@@ -66,19 +70,21 @@ class Registration:
             self._registries.update(file, list(add.values()), drop, self._target.history.scaffolding)
 
     def _concerned(self, file: str) -> list[Step]:
-        return [
-            step
-            for step in self._steps
-            if not step.error and any(entry.file == file for entry in (*step.add, *step.drop))
-        ]
+        return [step for step in self._by_file.get(file, ()) if not step.error]
 
     def _needed(self) -> set[Hashable]:
         """Entries that some plugin will still have after this batch."""
+        failures = sum(bool(step.error) for step in self._steps)
+        if failures not in self._needed_by_failures:
+            self._needed_by_failures[failures] = set(map(entries.identity, self._staying()))
+        return self._needed_by_failures[failures]
+
+    def _staying(self) -> Iterator[Entry]:
         history = self._target.history
         moving = {step.plugin: step for step in self._steps if not step.error}
         staying = [each for name in history.recorded - moving.keys() for each in history.written(name)]
         staying += filter(None, (step.wanted for step in moving.values()))
-        return {entries.identity(entry) for each in staying for entry in each.entries}
+        return (entry for each in staying for entry in each.entries)
 
     def _superseded(self, entry: Entry, dropped: Sequence[Entry]) -> Entry | None:
         """What we wrote under this name before. It goes first, or keys that it alone had would stay."""
@@ -103,6 +109,11 @@ class Registration:
 
     def _is_there(self, entry: Entry) -> bool:
         found = self._registries.find(entry)
+        if entry.renamable and not entry.mark:
+            # The state file gave only its name. What the log knows of the same entry is more exact.
+            known = self._named.get(entries.identity(entry), ())
+            if any(each.mark and entries.bears_mark(found, each) for each in known):
+                return False
         return entry.format == "text" or (found is not entries.ABSENT and entries.bears_mark(found, entry))
 
     def _save_additions(self, step: Step, entry: Entry) -> None:

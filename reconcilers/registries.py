@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from reconcilers import entries, formats
-from reconcilers.entries import ABSENT, Meaning
+from reconcilers.entries import ABSENT, WAS_BLANK, Meaning
 from reconcilers.home import ChangedMeanwhile, Content, Home
 from reconcilers.site import PLUGINS, Site
 from store.errors import PlugkeepError
@@ -79,8 +79,8 @@ class Registries:
 
     def scaffolding(self, entry: Entry) -> Iterator[Scaffold]:
         if entry.format != "text" and not entry.veto:
-            if not self._content(entry.file):
-                yield (entry.file,)
+            if not self._data(entry.file):
+                yield (entry.file, WAS_BLANK) if self._content(entry.file) else (entry.file,)
             yield from entries.scaffolding(self.registry(entry.file, entry.format), entry)
 
     def check(self, add: Sequence[Entry], drop: Sequence[Entry]) -> None:
@@ -118,7 +118,7 @@ class Registries:
             if not add:
                 self._home.remove(file)
             elif self.fault(add[0]):
-                self._home.write(file, add[0].value.encode())
+                self._home.write(file, add[0].value.encode(), careful=False)
             return
         before = after = self.registry(file, format)
         with self._naming(file):
@@ -130,9 +130,11 @@ class Registries:
                 return
             data = formats.patch(format, self._data(file), before, after)
         self._require_writable(file)
-        superfluous = (file,) in made and data.strip() in (b"", b"{}")
+        blank = data.strip() in (b"", b"{}")
+        if blank and (file, WAS_BLANK) in made:
+            data = b""
         mode = 0o644 if file.startswith(PLUGINS) else 0o600
-        self._home.rewrite(file, None if superfluous else data, self._content(file), mode)
+        self._home.rewrite(file, None if blank and (file,) in made else data, self._content(file), mode)
         self._parsed[file] = data, after
 
     def _ignored(self, entry: Entry) -> bool:

@@ -5,6 +5,8 @@ Paths are relative to the home. Only a harness folder that the user moved out of
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from store.bundle import Skipped
 from store.record import Record
 
@@ -40,9 +42,8 @@ class Entry(Record):
     veto: bool = False
     match: tuple[str, ...] = ()  # the keys that identify an item in its list
     mark: tuple[str, ...] | None = None  # where the user may have a namesake: the part that tells ours
-    unchecked: dict[
-        str, Any
-    ] = {}  # more keys of the value, which the harness may change: written, never compared
+    # More keys of the value, which the harness may change: written, never compared.
+    unchecked: dict[str, Any] = Field(default_factory=dict)
     renamable: bool = False  # its last key is a name that we choose, and change if the user takes it
     strict: bool = False  # the harness ignores the file unless it is JSON with no comment or trailing comma
     by_cli: bool = False  # written by the harness's CLI, and only read by us

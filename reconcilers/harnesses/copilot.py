@@ -9,7 +9,7 @@ from reconcilers.clis import older
 from reconcilers.draft import PLACEHOLDER, Draft, expandable
 from reconcilers.harness import Folder, Harness, Layout, Look, Namespace, keys
 from reconcilers.launcher import add_launcher
-from reconcilers.registered import ServerTable
+from reconcilers.registered import ServerTable, skills_in
 from reconcilers.site import MARKETPLACE, PLUGINS, Site
 from store.bundle import StdioServer
 from store.installation import Entry
@@ -32,6 +32,7 @@ def lay_out(draft: Draft) -> Layout:
         if isinstance(server, StdioServer) and _needs_launcher(server, direct):
             draft.servers[name] = StdioServer(type="stdio", command=f"./{add_launcher(draft, name)}")
     draft.write_mcp_json()
+    draft.rename_skills()
     return _direct(draft) if direct else _live(draft)
 
 
@@ -132,6 +133,11 @@ def _servers_in_use(look: Look, ours: set[str]) -> Iterator[str]:
     return ServerTable(f"{_folder(look.site)}/mcp-config.json", "json", "mcpServers").names(look)
 
 
+def _skills_in_use(look: Look, ours: set[str]) -> Iterator[str]:
+    for folder in (_folder(look.site), ".agents"):
+        yield from skills_in(look, f"{folder}/skills")
+
+
 HARNESS = Harness(
     name="copilot",
     executable="copilot",
@@ -143,5 +149,6 @@ HARNESS = Harness(
     claimed=claimed,
     unmanaged=unmanaged,
     servers=Namespace(_servers_in_use),
+    skills=Namespace(_skills_in_use, among_plugins=False),
     locks=lambda site: [f"{_folder(site)}/installed-plugins.lock", f"{_folder(site)}/settings.json.lock"],
 )

@@ -16,7 +16,7 @@ from store.installation import Entry
 MANIFEST = "gemini-extension.json"
 INSTALL_RECORD = ".gemini-extension-install.json"  # it can send gemini to another folder altogether
 
-_UNCHECKED = (MANIFEST, INSTALL_RECORD, ".env", "GEMINI.md", "agents", "commands", "hooks", "policies")
+_UNCHECKED = (MANIFEST, INSTALL_RECORD, "GEMINI.md", "agents", "commands", "hooks", "policies")
 
 
 def lay_out(draft: Draft) -> Layout:
@@ -26,6 +26,8 @@ def lay_out(draft: Draft) -> Layout:
     draft.mention_unused(".mcp.json", "com.github.copilot")
     draft.skip_remote_servers_with(DOLLAR_TEXT)
     draft.rename_skills()
+    if draft.passed:
+        draft.warn(f"gemini-cli expands any $NAME text within the value of {', '.join(draft.passed)}")
 
     def local(launcher: str) -> dict[str, Any]:
         return {"command": f"${{extensionPath}}/{launcher}", **by_reference(draft)}

@@ -35,14 +35,16 @@ def lay_out(draft: Draft) -> Layout:
     manifest = {"name": name, "version": bundle.version, "description": bundle.description}
     draft.put("plugin.json", json_bytes({key: value for key, value in manifest.items() if value}))
 
-    def listed(key: str, *, veto: bool) -> Entry:
-        return Entry(
-            file=_config(site), format="toml", path=("plugins", key), kind="item", value=name, veto=veto
-        )
+    def listed(table: str, key: str, item: str, *, veto: bool = False) -> Entry:
+        return Entry(file=_config(site), format="toml", path=(table, key), kind="item", value=item, veto=veto)
 
+    entries = [listed("plugins", "disabled", name, veto=True), listed("plugins", "enabled", name)]
+    if "claude" in site.settings.harnesses and bundle.skills:
+        # grok would also load the skills of claude's copy, and list each one twice.
+        entries.insert(0, listed("skills", "ignore", site.visible(f".claude/skills/{draft.name}/skills")))
     return Layout(
         folders=[Folder(path, draft.tree, workshop=_folder(site), takeover="identical")],
-        entries=[listed("disabled", veto=True), listed("enabled", veto=False)],
+        entries=entries,
         native_ref={"name": name, "path": site.visible(path)},
         data=data_folder(draft.name),
     )
@@ -80,6 +82,7 @@ HARNESS = Harness(
     executable="grok",
     package="@xai-official/grok",
     variables=("GROK_HOME",),
+    reads=("claude",),
     quiet={"GROK_DISABLE_AUTOUPDATER": "1"},
     lay_out=lay_out,
     unmanaged=unmanaged,
