@@ -1,0 +1,242 @@
+"""A stand-in for Scion's workstation server: what it does to the host's files, in the order in which it does it.
+
+It shares no code with plugkeep. A container is bubblewrap, with the agent's home mounted at /home/scion.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from functools import cache
+from pathlib import Path
+
+from tests.standins.scion_hub import Hub
+
+MOUNT = "/home/scion"
+LAYOUTS = ("global", "marker", "worktree", "shared", "plain", "hub-managed")
+
+_PROVISIONER = Path(__file__).with_name("scion_provisioner.py")
+_HOOK_20 = '#!/bin/sh\nexec python3 -IS "$HOME/.scion/harness/provision.py" {budget}\n'
+
+
+@cache
+def has_containers():
+    probe = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--tmpfs", "/home", "true"]
+    return bool(shutil.which("bwrap")) and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+def digest(folder):
+    records = []
+    for path in folder.rglob("*"):
+        name = os.fsencode(path.relative_to(folder))
+        if path.is_dir():
+            records.append(b"d\0" + name)
+        else:
+            sha = hashlib.sha256(path.read_bytes()).hexdigest().encode()
+            records.append(b"\0".join([b"f", name, b"1" if path.stat().st_mode & 0o111 else b"0", sha]))
+    return "sha256:" + hashlib.sha256(b"".join(record + b"\n" for record in sorted(records))).hexdigest()
+
+
+def write_json(path, document):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.tmp")
+    draft.write_text(json.dumps(document))
+    draft.rename(path)
+
+
+class Scion:
+    """`folder` holds Scion's own `.scion` and the projects. With `owner`, all that it writes is that user's."""
+
+    def __init__(self, folder, owner=None):
+        self.folder = folder
+        self.root = folder / ".scion"
+        self.owner = owner
+        (self.root / "templates/default").mkdir(parents=True, exist_ok=True)
+        (self.root / "templates/default/scion-agent.yaml").write_text("agent_plugins: []\n")
+        self.hub = Hub(f"scion_dev_{os.urandom(32).hex()}")
+        (self.root / "dev-token").write_text(f"{self.hub.token}\n")
+
+    def create(self, name, harness, template="web", layout="global", project="shop"):
+        project_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{layout}/{project}"))
+        agent = Agent(self, name, harness, template, *self._lay_out(name, layout, project, project_id))
+        self.hub.agents.append({"id": str(uuid.uuid4()), "slug": name, "projectId": project_id})
+        agent.folder.mkdir(parents=True)
+        agent.home.mkdir(parents=True)
+        self.give(self.folder)
+        agent.stage()
+        write_json(agent.folder / "scion-agent.json", {"harness": harness, "harness_config": harness})
+        agent.set_phase("created")
+        return agent
+
+    def give(self, folder):
+        if self.owner is not None:
+            subprocess.run(["chown", "-hR", f"{self.owner}:{self.owner}", folder], capture_output=True)
+
+    def _lay_out(self, name, layout, project, project_id):
+        """The agent directory and the home."""
+        if layout == "global":
+            return self.root / "agents" / name, self.root / "agents" / name / "home"
+        inside = (self.root / "projects" if layout == "hub-managed" else self.folder) / project / ".scion"
+        external = self.root / f"project-configs/{project}__{project_id[:8]}/.scion"
+        inside.parent.mkdir(parents=True, exist_ok=True)
+        if layout != "hub-managed":
+            self.hub.linked[project_id] = inside.parent
+        if layout == "marker":
+            inside.write_text(f"project-id: {project_id}\nproject-name: {project}\nproject-slug: {project}\n")
+        elif layout != "plain":
+            inside.mkdir(exist_ok=True)
+            (inside / "project-id").write_text(f"{project_id}\n")
+        folder = (external if layout in ("marker", "shared") else inside) / "agents" / name
+        return folder, (inside if layout == "plain" else external) / "agents" / name / "home"
+
+
+class Agent:
+    def __init__(self, scion, name, harness, template, folder, home):
+        self.scion, self.name, self.harness, self.template = scion, name, harness, template
+        self.folder, self.home = folder, home
+        self.record = folder / "harness-inputs"
+        self.env = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}  # the image's
+        self.configs = {}  # files that the provisioner replaces at every start
+        self.budget = 20
+
+    def stage(self):
+        """Provisioning: the record is made afresh from the templates."""
+        shutil.rmtree(self.record, ignore_errors=True)
+        self.record.mkdir()
+        (self.record / "instructions.md").write_text("Be brief.\n")
+        plugins = {}
+        for name in dict.fromkeys(["default", self.template]) if self.scion.hub.flag else ():
+            template = self.scion.root / "templates" / name
+            for path in re.findall(r"path: (\S+)", (template / "scion-agent.yaml").read_text()):
+                listed = self._stage_bundle(template / path) | {"source": {"template": name, "path": path}}
+                plugins[listed["name"]] = listed
+        if plugins:
+            index = {"schema_version": 1, "spec_version": "1.0.0", "plugins": list(plugins.values())}
+            write_json(self.record / "plugins.json", index)
+        self.scion.give(self.folder)
+
+    def start(self, harness=None, between=None):
+        """A whole start. `between` is called after each hook, with its name. Gives each hook's seconds."""
+        self.prepare(harness)
+        seconds = {}
+        for hook in self.hooks():
+            seconds[hook] = self.run_hook(hook)
+            if between:
+                between(hook)
+        self.scion.give(self.home)
+        self.set_phase("running")
+        return seconds
+
+    def prepare(self, harness=None):
+        """The host's side of a start."""
+        self.harness = harness or self.harness
+        staged, hook = (
+            self.home / ".scion/harness",
+            self.home / ".scion/hooks/pre-start.d/20-harness-provision",
+        )
+        shutil.rmtree(staged, ignore_errors=True)
+        hook.unlink(missing_ok=True)
+        (staged / "inputs").mkdir(parents=True)
+        if has_index := (self.record / "plugins.json").exists():
+            shutil.copy(self.record / "plugins.json", staged / "inputs")
+            shutil.copytree(self.record / "plugins", staged / "inputs/plugins")
+            if not self.scion.hub.flag:
+                (staged / "inputs/plugins.json").unlink()
+                shutil.rmtree(staged / "inputs/plugins")
+        write_json(staged / "inputs/configs.json", self.configs)
+        shutil.copy(_PROVISIONER, staged / "provision.py")
+        inputs = {"agent_plugins": "$HOME/.scion/harness/inputs/plugins.json"}
+        manifest = {
+            "schema_version": 1,
+            "agent_name": self.name,
+            "harness_config": {"harness": self.harness},
+            "inputs": inputs if has_index and self.scion.hub.flag else {},
+        }
+        write_json(staged / "manifest.json", manifest)
+        hook.parent.mkdir(parents=True, exist_ok=True)
+        hook.write_text(_HOOK_20.format(budget=self.budget))
+        hook.chmod(0o755)
+        self.scion.give(staged)
+        self.set_phase("running")
+
+    def hooks(self):
+        folder = self.home / ".scion/hooks/pre-start.d"
+        return sorted(path.name for path in folder.iterdir() if path.stat().st_mode & 0o111)
+
+    def run_hook(self, name):
+        """A hook that exits with anything but 0 fails the start."""
+        began = time.perf_counter()
+        done = self.run(f"{MOUNT}/.scion/hooks/pre-start.d/{name}")
+        assert done.returncode == 0, f"{name} failed the start:\n{done.stderr}"
+        self.stderr = done.stderr
+        return time.perf_counter() - began
+
+    def run(self, *argv):
+        return subprocess.run(
+            [*self._container(), *argv],
+            env=self._environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+
+    def from_outside(self, command):
+        """An environment in which running `command` runs it in the container."""
+        launcher = self.scion.folder / "launchers" / self.name / command
+        launcher.parent.mkdir(parents=True, exist_ok=True)
+        argv = [*self._container(), "/usr/bin/env", f"HOME={MOUNT}", f"PATH={self.env['PATH']}", command]
+        launcher.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+        launcher.chmod(0o755)
+        return self.env | {"HOME": str(self.home), "PATH": str(launcher.parent)}
+
+    def calls(self):
+        """The CLI calls that Scion's installer made in the latest start."""
+        path = self.home / ".scion/harness/outputs/calls.jsonl"
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def status(self):
+        return json.loads((self.home / f".scion/agent-plugins/status-{self.harness}.json").read_text())
+
+    def index(self):
+        return json.loads((self.record / "plugins.json").read_text())
+
+    def stop(self):
+        self.set_phase("stopping")
+        self.set_phase("stopped")
+
+    def delete(self):
+        shutil.rmtree(self.home)
+        shutil.rmtree(self.folder)
+
+    def set_phase(self, phase):
+        info = {"name": self.name, "template": self.template, "harnessConfig": self.harness, "phase": phase}
+        write_json(self.home / "agent-info.json", info)
+
+    def _stage_bundle(self, source):
+        manifest = json.loads((source / "plugin.json").read_bytes())
+        copy = self.record / "plugins" / manifest["name"]
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(source, copy)
+        mcp = copy / "mcp.json"
+        return {key: manifest[key] for key in ("name", "version", "description") if manifest.get(key)} | {
+            "dir": f"plugins/{copy.name}",
+            "digest": digest(copy),
+            "skills": sorted(path.parent.name for path in copy.glob("skills/*/SKILL.md")),
+            "skills_dir_conflict": False,
+            "mcp": {"servers": json.loads(mcp.read_bytes())["mcpServers"]} if mcp.exists() else None,
+        }
+
+    def _environment(self):
+        return self.env | {"HOME": MOUNT}
+
+    def _container(self):
+        # The other homes stay, since the CLIs and Python may be in one.
+        others = [part for home in Path("/home").glob("*") for part in ("--bind", str(home), str(home))]
+        mounts = ["--dev-bind", "/", "/", "--tmpfs", "/home", *others, "--bind", str(self.home), MOUNT]
+        return [shutil.which("bwrap"), *mounts, "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
