@@ -3,6 +3,7 @@
 import heapq
 from datetime import UTC, datetime, timedelta
 
+from store.errors import StoreError
 from store.events import Started
 from store.log import timestamp
 from store.store import Store
@@ -24,9 +25,12 @@ class Attention:
         return list(self._ranks)
 
     def update(self, store: Store, agent: str) -> None:
-        settings = store.settings(agent)
+        try:
+            settings, started = store.settings(agent), store.log.last(agent, Started)
+        except StoreError:  # its own look will say so, and delay no other agent
+            self._ranks[agent] = False, ""
+            return
         if settings and not settings.imported:
-            started = store.log.last(agent, Started)
             self._ranks[agent] = settings.sync == "live", started.at if started else ""
         else:
             self._ranks.pop(agent, None)

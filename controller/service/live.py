@@ -28,7 +28,7 @@ REPAIRS = BackOff(first=2, longest=3600, free=3)
 @dataclass
 class _Repairs:
     streak: Streak = field(default_factory=lambda: Streak(REPAIRS, calm=60))
-    undone: bool = False  # the last one succeeded, so if another is needed, someone undid it
+    restored: bool = False  # by the last one, so if another is needed, someone has undone it
     head: int = 0
     settles: float = 0
 
@@ -91,9 +91,10 @@ class Live:
         if not (self._may_start(state) and _needs_repair(store, state) and self._is_free(store, state)):
             return
         repairs.streak.note()
-        contested = repairs.undone and repairs.streak.times > REPAIRS.free
+        contested = repairs.restored and repairs.streak.times > REPAIRS.free
         reports = _start(store, state, "live, contested" if contested else "live", host)
-        repairs.undone = all(report.converged for report in reports)
+        changes = (change for report in reports for change in report.changes)
+        repairs.restored = any(change.action.cause == "drift" and not change.problem for change in changes)
         if contested:
             logger.warning(
                 "{0}: another program keeps undoing its repairs; the next waits {1:g} s (see `plugkeep log {0}`)",

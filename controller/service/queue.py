@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 MAX_WORKERS = 64
 RESERVED = 16  # of them, for urgent jobs
-SPARE_WORKERS = 2  # kept while there is nothing to do
+SPARE_WORKERS = 4  # kept while there is nothing to do
 
 
 class Priority(IntEnum):
@@ -19,7 +19,8 @@ class Priority(IntEnum):
     BACKGROUND = 2
 
 
-# How long the jobs in hand keep their turn against one of each priority. After that they go on beside it.
+# Seconds for which the newest job keeps its turn against one of each priority, times the number in hand: on an
+# overloaded machine every job is slow, and more threads would make it worse.
 TURN = {Priority.URGENT: 0.0, Priority.NORMAL: 0.1, Priority.BACKGROUND: 1.0}
 
 
@@ -60,7 +61,8 @@ class WorkQueue:
     def start(self) -> None:
         with self._changed:
             self._open = True
-            self._hire()
+            for _ in range(SPARE_WORKERS):
+                self._hire()
 
     def stop(self) -> None:
         """Returns when the jobs in hand are finished. Waiting ones never run."""
@@ -108,7 +110,7 @@ class WorkQueue:
         newest = time.monotonic() - max(self._began.values(), default=-math.inf)
         crowded = len(self._began) >= MAX_WORKERS - RESERVED
         for priority, waiting in zip(Priority, self._waiting, strict=True):
-            if newest < TURN[priority] or (crowded and priority is not Priority.URGENT):
+            if newest < TURN[priority] * len(self._began) or (crowded and priority is not Priority.URGENT):
                 break
             for key in waiting:
                 if key.agent not in self._began:

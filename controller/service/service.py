@@ -4,7 +4,6 @@ Parts attach themselves to a `Service` before it runs. Every method may be calle
 loguru's `logger`.
 """
 
-import os
 import sqlite3
 import threading
 from collections.abc import Callable
@@ -44,10 +43,8 @@ class Service:
         self.store_folder = store_folder
         self.host = host
         self.observe_only = observe_only  # nothing outside the store may be written
-        self.resync = (
-            resync  # seconds between looks at every agent; what is watched is checked ten times as often
-        )
-        self.watcher = Watcher()
+        self.resync = resync  # seconds between looks at every agent
+        self.watcher = Watcher()  # for `Watch`
         self.running: set[str] = set()
         self.held: set[str] = set()
         self.look: Callable[[str], None] = lambda agent: None  # has an agent compared with its home soon
@@ -63,7 +60,6 @@ class Service:
         self._lock = threading.Lock()
         self._failures: dict[Key, int] = {}
         self._delayed: dict[Key, tuple[Job, Priority]] = {}
-        self._folder_watches: list[Watch] = []
         self._stopping = ExitStack()
         self._stopping.callback(self.watcher.close)
         self._stopping.callback(self._queue.stop)
@@ -75,7 +71,6 @@ class Service:
         self._stopping.close()
 
     def start(self) -> None:
-        self._timers.add_job(self._renew_watches, "interval", seconds=self.resync / 10)
         self._timers.start()
         self._stopping.callback(self._stop_timers)
         self._queue.start()
@@ -116,19 +111,6 @@ class Service:
         self._timers.add_job(submit, "interval", seconds=seconds)
         if at_once:
             submit()
-
-    def watch(self, folder: Path | str, on_change: Callable[[str], None]) -> Watch:
-        """Tell `on_change` each name that changes in `folder` itself, until the watch's `cancel`.
-
-        It runs in the watcher's thread, so it should only submit a job. It is told "" when anything may have
-        changed, and also at each resync, which takes up a folder that was missing or has been replaced; watching
-        again does that at once. `folder` itself must not be a link.
-        """
-        watch = Watch(self.watcher, on_change)
-        watch.cover({os.fspath(folder): None})
-        with self._lock:
-            self._folder_watches = [*(each for each in self._folder_watches if each.interests), watch]
-        return watch
 
     def set_running(self, agent: str, running: bool) -> None:
         """A running agent's plugins are watched, however long ago it started."""
@@ -178,9 +160,3 @@ class Service:
         self._timers.pause()
         self._timers.remove_all_jobs()
         self._timers.shutdown(wait=False)
-
-    def _renew_watches(self) -> None:
-        for watch in self._folder_watches:
-            if watch.interests:
-                self.watcher.rearm(watch)
-                watch.tell("")

@@ -13,7 +13,11 @@ Interests = Mapping[str, Container[str] | None]
 
 
 class Watch:
-    """Some folders, each without its subfolders. `on_change` is told a name, or "" if anything may have changed."""
+    """Some folders, each without its subfolders. A folder that is a link is not watched.
+
+    `on_change` is told a name, or "" if anything may have changed. It runs in the watcher's thread, so it should
+    only submit a job.
+    """
 
     def __init__(self, watcher: "Watcher", on_change: Callable[[str], None]) -> None:
         self._on_change = on_change
@@ -21,7 +25,7 @@ class Watch:
         self._watcher = watcher
 
     def cover(self, interests: Interests) -> None:
-        """Watch exactly these. Call it again to take up folders that have been made or replaced since."""
+        """Watch exactly these, parents first. Call it again to take up folders made or replaced since."""
         self._watcher.cover(self, interests)
 
     def tell(self, name: str) -> None:

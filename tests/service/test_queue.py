@@ -1,7 +1,6 @@
 """What the parts of the service can rely on."""
 
 import threading
-from functools import partial
 
 import pytest
 
@@ -48,7 +47,7 @@ def test_waiting_jobs_are_merged_and_run_by_priority(service, monkeypatch):
 def test_stuck_agents_delay_only_their_own_jobs(service, gate):
     ran, threads = [], threading.active_count()
     service.start()
-    for number in range(8):
+    for number in range(5):
         service.submit(f"stuck-{number}", "slow", lambda *_: gate.wait())
     service.submit("stuck-0", "next", note(ran, "next"), Priority.NORMAL)
     service.submit("other", "look", note(ran, "other"))
@@ -97,16 +96,3 @@ def test_only_an_urgent_job_cuts_a_back_off_short(service):
 def test_pauses_double_up_to_a_limit():
     pauses = map(BackOff(first=2, longest=10, free=2).after, [1, 2, 3, 4, 5, 6, 10_000])
     assert list(pauses) == [0, 0, 2, 4, 8, 10, 10]
-
-
-def test_a_watch_takes_up_a_folder_that_comes_later(service, world):
-    heard, folder = set(), world.root / "later"
-    service.watch(folder, heard.add)
-    service.start()
-    folder.mkdir()
-    eventually(partial(touched_and_heard, folder / "file", heard))
-
-
-def touched_and_heard(file, heard):
-    file.write_text("")
-    return file.name in heard

@@ -199,6 +199,18 @@ def test_a_busy_home_delays_neither_another_agent_nor_the_shutdown(world, serve)
     eventually(skill(home).exists)
 
 
+def test_an_agent_with_a_damaged_log_is_reported_and_stops_no_other(world, serve):
+    add_agent(world, "broken")
+    other = add_agent(world, "b", "--sync", "live")
+    with Store(world.store) as store:
+        store.log.db.execute(
+            "INSERT INTO events (at, agent, type, version, body) VALUES ('', 'broken', 'configured', 1, '{')"
+        )
+    service = serve()
+    service.says("broken: look failed, and is tried again in 2 s")
+    let_time_pass(other)
+
+
 def test_a_second_service_refuses_until_the_first_is_gone(world, serve):
     first = serve()
     second = world.spawn("serve", "--port", 0)
