@@ -6,6 +6,7 @@ import select
 import struct
 import sys
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import PurePath
@@ -93,6 +94,9 @@ class InotifyNotifier:
                 changes = self._changes(os.read(self._fd, 1 << 16))
             for folder, name in changes:
                 self._listener(folder, name)
+            time.sleep(
+                0.005
+            )  # meanwhile the kernel merges the writes to a busy file, such as a harness's log
 
     def _changes(self, data: bytes) -> set[tuple[str, str]]:
         changes: set[tuple[str, str]] = set()
