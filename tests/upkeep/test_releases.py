@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from tests.upkeep.common import problems
-from tests.upkeep.write_release import RELEASES
+from tests.upkeep.write_release import RELEASES, recollection
 
 
 @pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
@@ -28,7 +28,7 @@ def as_then(now, then):
 
 
 def test_its_store_reads_as_it_did(world, seen):
-    assert as_then({"log": world.events(), "status": world.json("status")}, seen) == seen
+    assert as_then(recollection(world), seen) == seen
     assert not problems(world, code=0)
 
 

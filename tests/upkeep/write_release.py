@@ -61,6 +61,12 @@ def live(world, other):
     world.run("forget", "heir")
 
 
+def recollection(world):
+    """What the store says, without a look at any home."""
+    events = world.events()
+    return {"log": events, "status": world.json("status", "--at", len(events))}
+
+
 def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -73,8 +79,7 @@ def main():
         if lacking := EVENT_TYPES.keys() - {row[3] for row in rows(world)}:
             sys.exit(f"add to `live` what logs these: {', '.join(sorted(lacking))}")
         world.run("export", world.root / "export.jsonl.gz")
-        seen = {"log": world.events(), "status": world.json("status")}
-        (world.root / "seen.json").write_text(json.dumps(seen))
+        (world.root / "seen.json").write_text(json.dumps(recollection(world)))
         for file in filter(Path.is_file, world.store.rglob("*")):
             for path in (ROOT, sys.prefix, sys.base_prefix):
                 assert os.fsencode(f"{path}/") not in file.read_bytes(), f"{file} names {path}"
