@@ -42,6 +42,8 @@ def diff(agent: str, since: Moment, to: Moment | None, as_json: bool) -> None:
         say(f"  {line}")
     for file in (file for plugin in changes["plugins"] for file in plugin["files"] if file["diff"]):
         say()
+        if not file["diff"].startswith("---"):
+            say(f"{file['path']}:", bold=True)
         for line in file["diff"].split("\n"):
             say(line.expandtabs(4), fg=_LINE_COLOURS.get(line[:1]))
 

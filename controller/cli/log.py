@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import suppress
 
 import click
 
@@ -37,10 +36,13 @@ def log(selection: Selection, plugin: str | None, since: Moment | None, follow: 
     agents = selection.for_report(store) if selection.names or selection.using else None
     events = events_since(store, agents, since or BEGINNING, follow=follow)
     width = max(map(len, agents or store.log.agents()), default=1)
-    with suppress(*[KeyboardInterrupt] * follow):
+    try:
         for logged in about(plugin, events) if plugin else events:
             print(json.dumps(logged.as_json()) if as_json else _line(logged, width), flush=follow)
-    sys.stdout.flush()
+    except KeyboardInterrupt:
+        if not follow:  # there, it is the ordinary way to stop
+            raise
+    sys.stdout.flush()  # so that a closed pipe is met while click can still end quietly
 
 
 def _line(logged: Logged, width: int) -> str:

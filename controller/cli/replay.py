@@ -39,7 +39,8 @@ def replay(selection: Selection, as_json: bool) -> None:
             decisions += 1
             if replayed.differs:
                 differing += 1
-                differences += [replayed] * (differing <= SHOWN)
+                if differing <= SHOWN:
+                    differences.append(replayed)
     if as_json:
         print_json(
             {"decisions": decisions, "differing": differing, "differences": [*map(_json, differences)]}

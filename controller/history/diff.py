@@ -12,11 +12,12 @@ from store.errors import StoreError
 from store.files import Files
 from store.state import AgentState
 from store.store import Store
-from store.tree import DIRECTORY, Node, Tree, below
+from store.tree import DIRECTORY, Node, Tree
 
 # Comparing lines can take time by the square of their number.
 MAX_TEXT_BYTES = 256 << 10
 MAX_TEXT_LINES = 4000
+MAX_TOTAL = 8 << 20
 
 
 def diff(store: Store, agent: str, since: int, until: int) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def diff(store: Store, agent: str, since: int, until: int) -> dict[str, Any]:
     drift = [dict.fromkeys(drift_of(old, was_on)), dict.fromkeys(drift_of(new, is_on))]
     bundles = old.bundles, new.bundles
     contents = [{name: (b.digest, b.pass_env) for name, b in each.items()} for each in bundles]
-    head = store.log.head()
+    head, patches = store.log.head(), _Patches(store.files)
     return {
         "agent": agent,
         "from": min(since, head),
@@ -37,7 +38,7 @@ def diff(store: Store, agent: str, since: int, until: int) -> dict[str, Any]:
             for name in _changes(*settings)
         ],
         "plugins": [
-            _plugin(store.files, name, change, bundles[0].get(name), bundles[1].get(name))
+            _plugin(patches, name, change, bundles[0].get(name), bundles[1].get(name))
             for name, change in _changes(*contents).items()
         ],
         "states": [
@@ -74,8 +75,10 @@ def _cells(table: dict[str, dict[str, Standing]]) -> dict[tuple[str, str], str]:
     return {(plugin, harness): cell.state for plugin, row in table.items() for harness, cell in row.items()}
 
 
-def _plugin(files: Files, name: str, change: str, old: Bundle | None, new: Bundle | None) -> dict[str, Any]:
-    trees = [files.tree(bundle.digest) if bundle else {} for bundle in (old, new)]
+def _plugin(
+    patches: "_Patches", name: str, change: str, old: Bundle | None, new: Bundle | None
+) -> dict[str, Any]:
+    trees = [patches.files.tree(bundle.digest) if bundle else {} for bundle in (old, new)]
     before, after = ({path: node for path, node in tree.items() if node != DIRECTORY} for tree in trees)
     return {
         "name": name,
@@ -85,14 +88,34 @@ def _plugin(files: Files, name: str, change: str, old: Bundle | None, new: Bundl
         "skills": _changes(_skills(old, trees[0]), _skills(new, trees[1])),
         "servers": _changes(old.servers if old else {}, new.servers if new else {}),
         "files": [
-            {"path": path, "change": how, "diff": "\n".join(_patch(files, name, path, before, after))}
+            {"path": path, "change": how, "diff": patches.text(name, path, before, after)}
             for path, how in _changes(before, after).items()
         ],
     }
 
 
 def _skills(bundle: Bundle | None, tree: Tree) -> dict[str, Tree]:
-    return {skill.name: below(tree, f"skills/{skill.name}") for skill in (bundle.skills if bundle else ())}
+    skills: dict[str, Tree] = {skill.name: {} for skill in (bundle.skills if bundle else ())}
+    for path, node in tree.items():
+        match path.split("/", 2):
+            case "skills", name, inside if name in skills:
+                skills[name][inside] = node
+    return skills
+
+
+class _Patches:
+    """Text diffs, until there are `MAX_TOTAL` characters of them."""
+
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self._room = MAX_TOTAL
+
+    def text(self, plugin: str, path: str, before: Tree, after: Tree) -> str:
+        if self._room <= 0:
+            return "(too much has changed to show it all)"
+        text = "\n".join(_patch(self.files, plugin, path, before, after))
+        self._room -= len(text)
+        return text
 
 
 def _patch(files: Files, plugin: str, path: str, before: Tree, after: Tree) -> Iterator[str]:

@@ -38,13 +38,12 @@ def undoing(store: Store, selection: Selection, results: Sequence[Revised]) -> s
     changed = [each.agent for each in results if each.changed and each.before.revision]
     if len(results) < 2 or not changed:
         return None
-    before = min(
-        revision_numbered(store, each.agent, each.after.revision).seq for each in results if each.changed
-    )
+    rollout = filter(None, (store.log.last(agent, Provisioned) for agent in changed))
+    before = min(logged.seq for logged in rollout) - 1
     same_templates = all(each.before.templates == each.after.templates for each in results)
     agents = ["--using", selection.using] if selection.using and same_templates else changed
     agents = ["--all"] if selection.everyone else agents
-    return shlex.join(["plugkeep", "rollback", *agents, "--to", str(before - 1)])
+    return shlex.join(["plugkeep", "rollback", *agents, "--to", str(before)])
 
 
 def _restore(changes: Revising, agent: str, target: Provisioned) -> Revised:

@@ -38,7 +38,7 @@ def with_causes(inquiry: Inquiry, told: Explanation) -> Explanation:
     """Add all that can keep a name from ever reaching the log."""
     state, unstaged = inquiry.state, _provisioned_while_off(inquiry)
     if not inquiry.enabled:
-        off = flag_off(state, *["provision"] * unstaged, "start")
+        off = flag_off(state, "provision", "start") if unstaged else flag_off(state, "start")
         told.lines += [f"Why: {off.reason}.", *inquiry.switching_off()]
         told.fixes += filter(None, [off.fix])
         if inquiry.bundles:
