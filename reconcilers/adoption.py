@@ -51,8 +51,12 @@ def _installation(target: Target, name: str, claim: Claim, blueprints: Blueprint
     if harness.itemised:
         trees: list[str | None] = [target.files.add_tree(_itemised(claim["native_ref"].get("files")))]
         trees += [None] * (len(layout.folders) - 1)
+    elif same:
+        trees = [target.files.add_tree(folder.tree) for folder in layout.folders]
     else:
-        trees = [target.files.add_tree(folder.tree) if same else staged for folder in layout.folders]
+        # The bundle as it was staged says nothing of a copy of its skills, or of a generated marker.
+        known = None if harness.tenancy.marker else staged
+        trees = [None if folder.role == "skills" else known for folder in layout.folders]
     return record(draft, layout, trees, recipe="").model_copy(update={"digest": claim["digest"]})
 
 

@@ -145,7 +145,7 @@ class Draft:
     def announce_server_names(self) -> None:
         for name in self.servers:
             if (installed := self.server_names[name]) != name:
-                respelt = installed == tool_prefix(name)
+                respelt = tool_prefix(installed) == tool_prefix(name)
                 why = f"{self.harness} needs a plainer name" if respelt else self._clash("start")
                 self.warn(f"mcp server {name} is installed as {installed}, because {why}")
 

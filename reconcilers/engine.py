@@ -12,6 +12,7 @@ from reconcilers.budget import Budget
 from reconcilers.clis import packaged_version, probed_version, too_old
 from reconcilers.executor import Executor
 from reconcilers.home import describe
+from reconcilers.namesakes import users_names
 from reconcilers.planner import has_effect, plan
 from reconcilers.report import Change, Report, predicted, status_of, warnings_of
 from reconcilers.statefiles import StateFiles
@@ -38,7 +39,7 @@ class Request:
 def observe(target: Target, *, enabled: bool) -> Observation:
     """Look without touching the home, and record what is new."""
     files = StateFiles(target)
-    blueprints = _blueprints(target, enabled, target.history.cli_version)
+    blueprints = _blueprints(target, files, enabled, target.history.cli_version)
     observation = Survey(target, blueprints, adoptable(target, files, blueprints)).observe(files)
     _record(target, observation)
     return observation
@@ -49,9 +50,10 @@ def start(target: Target, request: Request, budget: Budget) -> Report:
     return _Start(target, request, budget).run()
 
 
-def _blueprints(target: Target, enabled: bool, cli_version: str | None) -> Blueprints:
+def _blueprints(target: Target, files: StateFiles, enabled: bool, cli_version: str | None) -> Blueprints:
     bundles = list(target.journal.state.bundles.values()) if enabled else []
-    return Blueprints(target.harness, target.site, bundles, target.files, cli_version)
+    taken = users_names(target, files) if bundles else None
+    return Blueprints(target.harness, target.site, bundles, target.files, cli_version, taken)
 
 
 def _record(target: Target, observation: Observation) -> None:
@@ -100,7 +102,8 @@ class _Start:
 
     def _look(self) -> Survey:
         target = self._target
-        blueprints = _blueprints(target, self._request.enabled, self._version or target.history.cli_version)
+        version = self._version or target.history.cli_version
+        blueprints = _blueprints(target, self._files, self._request.enabled, version)
         adopted = adoptable(target, self._files, blueprints)
         survey = Survey(target, blueprints, adopted, repair=self._request.repair)
         _record(target, survey.observe(self._files))

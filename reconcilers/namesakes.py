@@ -1,38 +1,47 @@
 """The names that a home's user has given to servers and skills of their own, which ours must avoid."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from reconcilers import entries
-from reconcilers.harness import Namespace
+from reconcilers.harness import Harness, Namespace
 from reconcilers.naming import Taken
 from reconcilers.registered import claimed_servers
 from reconcilers.statefiles import StateFiles
 from reconcilers.target import Target
 from store.errors import PlugkeepError
-from store.installation import Installation
+from store.state import HarnessState
 
 
 def users_names(target: Target, files: StateFiles) -> Taken:
     harness, history = target.harness, target.history
-    plugins = history.recorded | files.claims.keys()
+    plugins, before = history.recorded | files.claims.keys(), avoided_names(harness, history)
 
-    def taken(
-        namespace: Namespace | None,
-        names_in: Callable[[Installation], dict[str, str]],
-        ours: Iterator[str],
-    ) -> set[str]:
-        if not namespace:
-            return set()
+    def in_use(
+        namespace: Namespace | None, ours: Iterable[str], otherwise: Collection[str]
+    ) -> Collection[str]:
         try:
-            return set(namespace.in_use(target.registries, plugins)).difference(ours)
+            return set(namespace.in_use(target.registries, plugins)).difference(ours) if namespace else ()
         except (OSError, PlugkeepError):
-            # Unknown is not empty: what we avoided last time is still taken.
-            installed = [pair for each in history.installed.values() for pair in names_in(each).items()]
-            return {namespace.spell(part) for part, _ in installed} - {name for _, name in installed}
+            return otherwise  # unknown is not empty
 
     return Taken(
-        servers=taken(harness.servers, lambda each: each.servers, _registered_by_us(target, files)),
-        skills=taken(harness.skills, lambda each: each.skills, iter(())),
+        servers=in_use(harness.servers, _registered_by_us(target, files), before.servers),
+        skills=in_use(harness.skills, (), before.skills),
+    )
+
+
+def avoided_names(harness: Harness, history: HarnessState) -> Taken:
+    """The user's names as far as the log shows them: those that some plugin wished for and none was given."""
+
+    def avoided(namespace: Namespace | None, installed: Iterable[dict[str, str]]) -> set[str]:
+        if not namespace:
+            return set()
+        pairs = [pair for names in installed for pair in names.items()]
+        return {namespace.spell(part) for part, _ in pairs} - {name for _, name in pairs}
+
+    return Taken(
+        servers=avoided(harness.servers, (each.servers for each in history.installed.values())),
+        skills=avoided(harness.skills, (each.skills for each in history.installed.values())),
     )
 
 

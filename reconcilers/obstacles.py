@@ -8,7 +8,7 @@ from reconcilers import entries
 from reconcilers.harness import Folder, Layout
 from reconcilers.slot import Slot
 from reconcilers.target import Target
-from store.installation import Installation
+from store.installation import Entry, Installation
 from store.text import printable, some_of
 
 
@@ -29,7 +29,8 @@ def intrusion(target: Target, current: Sequence[Slot], *, repair: bool) -> str |
                 return f"{where} now has its own {path}"
         if marker := tenancy.marker:
             holder = found.get(posixpath.dirname(marker))
-            replaced = marker in found and slot.known.written and not slot.known.owns(marker, found[marker])
+            generated = {tree[marker].sha256 for tree in slot.known.written if marker in tree}
+            replaced = marker in found and slot.known.written and found[marker].sha256 not in generated
             if (replaced and not repair) or (holder and holder.kind != "entered"):
                 return f"{where}/{marker} is not the one Scion generated"
     return None
@@ -43,10 +44,10 @@ def squatter(target: Target, layout: Layout, planned: Sequence[Slot]) -> str | N
     return None
 
 
-def namesake(target: Target, checked: Iterable[Installation], written: Sequence[Installation]) -> str | None:
+def namesake(target: Target, checked: Iterable[Entry], written: Sequence[Installation]) -> str | None:
     """A user's own registry entry where one of ours belongs."""
     history = target.history
-    for entry in (entry for each in checked for entry in each.entries if entry.mark is not None):
+    for entry in (entry for entry in checked if entry.mark is not None):
         found, place = target.registries.find(entry), entries.identity(entry)
         if found is entries.ABSENT:
             continue

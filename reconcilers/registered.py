@@ -92,7 +92,12 @@ def _skills_folder(draft: Draft, harness_folder: str) -> Folder:
 
 def skills_in(look: Look, folder: str) -> Iterator[str]:
     """The skills directly inside a folder."""
-    return (name for name in look.names(folder) if look.exists(f"{folder}/{name}/SKILL.md"))
+    for name in look.names(folder):
+        try:
+            if look.exists(f"{folder}/{name}/SKILL.md"):
+                yield name
+        except OSError:  # such as a link out of the home, which the agent may well be able to follow
+            yield name
 
 
 def skill_sets(look: Look, folder: str, ours: set[str]) -> dict[str, list[str]]:

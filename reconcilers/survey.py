@@ -65,7 +65,8 @@ class Survey:
                 self._check_registries(installed, vetoes_only=True)
                 found = tuple(dict.fromkeys(findings(target, installed, current)))
             taken = obstacles.intrusion(target, current, repair=self._repair)
-            taken = taken or obstacles.namesake(target, written, written)
+            fixed = (entry for each in written for entry in each.entries if not entry.renamable)
+            taken = taken or obstacles.namesake(target, fixed, written)
             if taken and not self._is_ours(name):  # only leftovers were
                 taken = obstacles.not_ours(target, written[-1].folders[0].path)
             settled = installed and wanted and installed.recipe == wanted.recipe
@@ -95,7 +96,7 @@ class Survey:
             blueprint.layout.refusal
             or taken
             or obstacles.squatter(target, blueprint.layout, planned)
-            or obstacles.namesake(target, [wanted], written)
+            or obstacles.namesake(target, wanted.entries, written)
         )
         if taken or self._repair or not target.harness.tenancy.sticky or not self._is_ours(name):
             return taken, None

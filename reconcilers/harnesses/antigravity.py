@@ -49,7 +49,7 @@ def lay_out(draft: Draft) -> Layout:
         draft.put("mcp_config.json", json_bytes({"mcpServers": servers}))
     switch = ("plugins", name, "enabled")
     return Layout(
-        folders=[Folder(path, draft.tree, workshop=FOLDER, takeover="identical")],
+        folders=[Folder(path, draft.tree, also=(bundle.digest,), workshop=FOLDER, takeover="identical")],
         entries=[Entry(file=f"{FOLDER}/config.json", format="json", path=switch, value=False, veto=True)],
         native_ref={"name": name, "path": draft.site.visible(path)},
         data=data_folder(name),

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from reconcilers.draft import Draft
 from reconcilers.harness import Folder, Harness, Layout, Look, Namespace, keys
 from reconcilers.launcher import Native, add_launcher
-from reconcilers.naming import tool_prefix
 from reconcilers.registered import ServerTable, servers_ref
 from reconcilers.site import MARKETPLACE, PLUGINS, Site
 from store.installation import Entry
@@ -67,6 +66,11 @@ def _passing_variables(draft: Draft, root: str, data: str) -> dict[str, Native]:
     }
 
 
+def _plain(server: str) -> str:
+    """0.147.0 silently starts no server with another character in its name."""
+    return re.sub(r"[^A-Za-z0-9_-]", "-", server)
+
+
 def _table(site: Site) -> ServerTable:
     return ServerTable(f"{_folder(site)}/config.toml", "toml", "mcp_servers")
 
@@ -97,5 +101,5 @@ HARNESS = Harness(
     lay_out=lay_out,
     unmanaged=unmanaged,
     claimed=lambda draft, native_ref: _table(draft.site).as_claimed(lay_out(draft), native_ref),
-    servers=Namespace(lambda look, ours: _table(look.site).names(look), tool_prefix),
+    servers=Namespace(lambda look, ours: _table(look.site).names(look), _plain),
 )

@@ -36,7 +36,11 @@ def lay_out(draft: Draft) -> Layout:
     manifest = {"name": name, "version": draft.bundle.version.strip() or "0.0.0", "mcpServers": servers}
     draft.put(MANIFEST, json_bytes(manifest))
     return Layout(
-        folders=[Folder(path, draft.tree, workshop=_folder(site), takeover="identical")],
+        folders=[
+            Folder(
+                path, draft.tree, also=(draft.bundle.digest,), workshop=_folder(site), takeover="identical"
+            )
+        ],
         entries=list(_vetoes(draft, name)),
         native_ref={"name": name, "path": site.visible(path)},
         data=data_folder(draft.name),

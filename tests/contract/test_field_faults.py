@@ -10,18 +10,8 @@ import pytest
 from reconcilers.harnesses import NAMES
 from tests.contract.subject import Subject, all_but, only
 from tests.support.real import launches
+from tests.support.users import MOVED
 from tests.support.world import snapshot, write
-
-MOVED = {
-    "codex": ("CODEX_HOME", ".codex"),
-    "copilot": ("COPILOT_HOME", ".copilot"),
-    "claude": ("CLAUDE_CONFIG_DIR", ".claude"),
-    "muse-code": ("XDG_DATA_HOME", ".local/share"),
-    "gemini-cli": ("GEMINI_CLI_HOME", ".gemini"),
-    "opencode": ("XDG_CONFIG_HOME", ".config"),
-    "grok-build": ("GROK_HOME", ".grok"),
-    "hermes": ("HERMES_HOME", ".hermes"),
-}
 
 
 class Killed(BaseException):

@@ -126,3 +126,11 @@ def test_names_stay_while_the_users_file_cannot_be_read(subject, world):
     )
     subject.start()
     assert list(subject.servers("kit")) == ["kit-kit-server"]
+
+
+@shared_skills
+def test_a_users_skill_that_links_out_of_the_home_keeps_its_name(subject, world):
+    folder = add_own_skill(world.home, subject.name, "kit-skill").parent
+    folder.symlink_to(folder.rename(world.root / "dotfiles"))
+    subject.apply("kit")
+    assert skill_names(subject, "kit") == ["name: kit-kit-skill"]

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 
-from tests.contract.subject import all_but
+from tests.contract.subject import all_but, only
 from tests.support.real import probe_bundle
 from tests.support.users import append, put
 from tests.support.world import snapshot, write
@@ -76,3 +76,15 @@ def test_a_folder_replaced_by_a_link_is_given_up(subject, world):
     before = snapshot(checkout, stamps=True)
     assert "is no longer a directory" in subject.start(code=1).stderr
     assert subject.root("kit").is_symlink() and snapshot(checkout, stamps=True) == before
+
+
+@only("gemini-cli", "antigravity")
+def test_the_same_bundle_installed_over_ours_by_hand_keeps_all_its_files(subject, world):
+    subject.apply("kit")
+    shutil.rmtree(subject.root("kit"))
+    shutil.copytree(world.template("kit") / "plugins/kit", subject.root("kit"))
+    write(subject.root("kit") / ".gemini-extension-install.json", "{}")
+    before = snapshot(subject.root("kit"), stamps=True)
+    subject.start(code=1)
+    subject.apply()
+    assert snapshot(subject.root("kit"), stamps=True) == before

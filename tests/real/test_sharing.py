@@ -8,7 +8,7 @@ import pytest
 from reconcilers.harnesses import NAMES
 from tests.real.rig import NEWEST, skills
 from tests.support.real import probe_bundle
-from tests.support.users import add_own_server, add_own_skill, disable
+from tests.support.users import MOVED, add_own_server, add_own_skill, disable
 
 pytestmark = pytest.mark.real_cli
 
@@ -89,5 +89,15 @@ def test_with_every_harness_in_one_home_each_loads_a_plugin_once(rig, world):
     """Some of them read claude's folders too."""
     world.template("kit")
     world.apply(",".join(name for name in NAMES if name != "muse-code"))
+    loaded = rig.ask()
+    assert (skills(loaded), len(loaded.servers)) == (["kit-skill"], 1)
+
+
+@pytest.mark.parametrize("rig", NEWEST, indirect=True, ids="-".join)
+def test_a_moved_folder_is_where_the_harness_looks(rig, world):
+    moved = {"HOME": str(world.user_home), MOVED[rig.harness][0]: str(world.root / "moved")}
+    world.env |= moved
+    rig.env |= moved
+    world.run("apply", world.template("kit"), "--harness", rig.harness)
     loaded = rig.ask()
     assert (skills(loaded), len(loaded.servers)) == (["kit-skill"], 1)

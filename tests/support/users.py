@@ -6,6 +6,17 @@ import yaml
 
 from tests.support.world import write
 
+# The variable that moves each harness's folder, and where that is otherwise.
+MOVED = {
+    "codex": ("CODEX_HOME", ".codex"),
+    "copilot": ("COPILOT_HOME", ".copilot"),
+    "claude": ("CLAUDE_CONFIG_DIR", ".claude"),
+    "muse-code": ("XDG_DATA_HOME", ".local/share"),
+    "gemini-cli": ("GEMINI_CLI_HOME", ".gemini"),
+    "opencode": ("XDG_CONFIG_HOME", ".config"),
+    "grok-build": ("GROK_HOME", ".grok"),
+    "hermes": ("HERMES_HOME", ".hermes"),
+}
 SKILLS = {
     "codex": ".codex/skills",
     "copilot": ".copilot/skills",
