@@ -58,12 +58,14 @@ def serve(port: int, scion: Path | None, hub: str | None, observe: bool, resync:
 
     from controller.service import serving
     from controller.service.service import Service
+    from controller.web import server
 
     parts: list[Callable[[Service], object]] = []
     if scion:
         from controller.scion import companion
 
         parts.append(lambda service: companion.attach(service, scion, hub))
+    parts.append(lambda service: server.attach(service, port))
     gc.set_threshold(10_000, 10, 10)  # `main` has all but turned the collector off, for short commands
     # A service shows no progress bar.
     host = Host(env=shared.this_host().env)

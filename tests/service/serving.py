@@ -1,6 +1,5 @@
 """A running service for a test, and what to wait for."""
 
-import subprocess
 import threading
 import time
 
@@ -24,7 +23,7 @@ class Process:
     def __init__(self, world, *args):
         self._stderr = world.root / "serve.err"
         with self._stderr.open("w") as stderr:
-            self.popen = world.spawn("serve", "--port", 0, *args, stdout=subprocess.DEVNULL, stderr=stderr)
+            self.popen = world.spawn("serve", "--port", 0, *args, stderr=stderr)
         eventually(lambda: "serving" in self.diary or self.popen.poll() is not None)
         assert self.popen.poll() is None, self.diary
 
@@ -37,7 +36,8 @@ class Process:
 
     def stop(self):
         self.popen.terminate()
-        return self.popen.wait(PATIENCE)
+        self.popen.communicate(timeout=PATIENCE)
+        return self.popen.returncode
 
 
 class Thread:

@@ -1,7 +1,10 @@
 """`plugkeep serve` as a real process. Its resync is ten minutes away, so only watches and events are at work."""
 
 import shutil
+import socket
 from contextlib import suppress
+
+import httpx
 
 from store.events import Configured
 from store.store import Store
@@ -220,6 +223,20 @@ def test_a_second_service_refuses_until_the_first_is_gone(world, serve):
     first.popen.kill()
     first.popen.wait()
     serve()
+
+
+def test_the_sign_in_link_is_printed_and_never_logged(world, serve):
+    service = serve()
+    link = service.popen.stdout.readline().split()[-1]
+    assert httpx.get(link, follow_redirects=True, trust_env=False).status_code == 200
+    assert link.partition("token=")[2] not in service.diary + (world.store / "logs/serve.log").read_text()
+
+
+def test_a_port_that_is_taken_is_named(world):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        service = world.spawn("serve", "--port", taken.getsockname()[1])
+        assert "choose another with --port" in service.communicate()[1]
+    assert service.returncode == 1
 
 
 def test_the_hub_needs_scion(world):

@@ -1,0 +1,188 @@
+"""`ops/bench fleet [AGENTS] [STARTS]`: the service with 1,000 agents of 20 plugins, 50 of them running.
+
+Other processes build the fleet. The service then runs in this one, with its dashboard, so that the figures are
+this process's, and so that starts can be asked for as a pre-start hook asks for them.
+"""
+
+import os
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from controller.configuring import Options
+from controller.provisioning import Provision, provision
+from controller.service.service import Job, Priority, Service
+from controller.service.serving import serve
+from controller.starting import Start, start
+from controller.web.server import attach
+from ops.benchmarks.common import check, environment, scratch, write_template
+from reconcilers.host import Host
+from store.events import Observed
+from store.store import Store
+
+PLUGINS, RUNNING, DRIFTS = 20, 50, 200
+HARNESSES = ("codex", "claude", "copilot")
+NOISE = 5  # megabytes by which the allocator moves the resident size without any leak
+
+
+class Usage(NamedTuple):
+    megabytes: float
+    threads: int
+    descriptors: int
+
+
+def main() -> bool:
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    starts = int(sys.argv[2]) if len(sys.argv) > 2 else 10_000
+    with scratch() as folder:
+        env = environment(folder)
+        agents = [f"agent-{number:04}" for number in range(count)]
+        running = agents[-RUNNING:]
+        write_template(folder / "template", PLUGINS)
+        Store(folder / "store").close()
+        print(f"installing {PLUGINS} plugins for each of {count} agents", flush=True)
+        with ProcessPoolExecutor(2) as pool:
+            list(pool.map(partial(install, folder, env), range(count), agents, chunksize=25))
+
+        service = Service(folder / "store", Host(env=env))
+        for agent in running:
+            service.set_running(agent, True)
+        with serving(service):
+            print(f"       first sweep, which reads every agent: {time_of(partial(drain, service)):.3g} s")
+            met = [
+                measure_sweep_and_idling(service, agents),
+                measure_drift(service, running),
+                measure_starts(service, running, starts),
+            ]
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        return check("peak memory", peak, at_most=200, unit=" MB") and all(met)
+
+
+def install(folder: Path, env: dict[str, str], number: int, agent: str) -> None:
+    host = Host(env=env)
+    options = Options(home=folder / "homes" / agent, harnesses=(HARNESSES[number % len(HARNESSES)],))
+    with Store(folder / "store") as store:
+        provision(store, [agent], Provision([folder / "template"], options, switch_on=True), host)
+        (report,) = start(store, agent, Start(budget=600), host)
+    assert len(report.status.installed) == PLUGINS, report.warnings
+
+
+@contextmanager
+def serving(service: Service) -> Iterator[None]:
+    stopping, begun = threading.Event(), threading.Event()
+    parts = [partial(attach, port=0)]
+    service.submit("", "begin", lambda *_: begun.set(), Priority.URGENT)
+    thread = threading.Thread(target=serve, args=(service, parts, stopping.is_set))
+    with open(os.devnull, "w") as nowhere:
+        with redirect_stdout(nowhere), redirect_stderr(nowhere):
+            thread.start()
+            assert begun.wait(120), "the service did not start"
+        try:
+            yield
+        finally:
+            stopping.set()
+            thread.join()
+
+
+def run_job(service: Service, agent: str, job: Job, priority: Priority) -> None:
+    done = threading.Event()
+    service.submit(agent, "benchmark", lambda store, host: (job(store, host), done.set()), priority)
+    done.wait()
+
+
+def drain(service: Service) -> None:
+    run_job(service, "", lambda *_: None, Priority.BACKGROUND)
+
+
+def sweep(service: Service, agents: list[str]) -> None:
+    for agent in agents:
+        service.look(agent)
+    drain(service)
+
+
+def time_of(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    began = clock()
+    work()
+    return clock() - began
+
+
+def measure_sweep_and_idling(service: Service, agents: list[str]) -> bool:
+    """Idling is one whole period of the check on watched agents, plus a resync spread over its own period."""
+    with Store(service.store_folder) as store:
+        head = store.log.head()
+        seconds = statistics.median(time_of(partial(sweep, service, agents)) for _ in range(3))
+        assert store.log.head() == head, "an unchanged sweep logged something"
+    period = service.resync / 10
+    load = {
+        "at rest": time_of(partial(time.sleep, period), time.process_time) / period,
+        "resync": time_of(partial(sweep, service, agents), time.process_time) / service.resync,
+    }
+    parts = ", ".join(f"{name} {share:.2%}" for name, share in load.items())
+    swept = check("unchanged sweep", seconds, at_most=5, unit=" s")
+    return check(f"idle, of one core ({parts})", 100 * sum(load.values()), at_most=1, unit="%") and swept
+
+
+def measure_drift(service: Service, running: list[str]) -> bool:
+    """From the write until another connection can read the event."""
+    chance, delays = random.Random(0), []
+    with Store(service.store_folder) as store:
+        for number in range(DRIFTS):
+            agent = running[number % len(running)]
+            state = store.agent(agent)
+            assert state.settings
+            installation = chance.choice(list(state.harness(state.settings.harnesses[0]).installed.values()))
+            placed = installation.folders[0]
+            file = Path(state.settings.home, placed.path, placed.inner, "bin/server")
+            original = file.read_bytes()
+            delays.append(time_of(partial(write_and_await, store, agent, file, b"edited")))
+            write_and_await(store, agent, file, original)
+    p95 = statistics.quantiles(delays, n=20)[-1]
+    label = f"drift logged, 95th percentile (median {1000 * statistics.median(delays):.0f} ms)"
+    return check(label, 1000 * p95, at_most=250, unit=" ms")
+
+
+def write_and_await(store: Store, agent: str, file: Path, content: bytes) -> None:
+    head = store.log.head(agent)
+    file.write_bytes(content)
+    while not list(store.log.read(agent, after=head, types=[Observed])):
+        time.sleep(0.003)
+
+
+def measure_starts(service: Service, running: list[str], starts: int) -> bool:
+    """Growth is counted from the end of the first fifth, by when the bounded caches are full."""
+
+    def usage_after(numbers: range) -> Usage:
+        for number in numbers:
+            agent = running[number // 10 % len(running)]
+            run_job(service, agent, partial(start_job, agent), Priority.URGENT)
+        time.sleep(1)
+        drain(service)
+        return usage()
+
+    before, after = usage_after(range(starts // 5)), usage_after(range(starts // 5, starts))
+    print(f"       after {starts // 5} starts: {before}\n       after {starts} starts: {after}")
+    met = [
+        check("growth in memory", after.megabytes - before.megabytes, at_most=NOISE, unit=" MB"),
+        check("growth in threads", after.threads - before.threads, at_most=0, unit=""),
+        check("growth in descriptors", after.descriptors - before.descriptors, at_most=0, unit=""),
+    ]
+    return all(met)
+
+
+def start_job(agent: str, store: Store, host: Host) -> None:
+    start(store, agent, Start("benchmark"), host)
+
+
+def usage() -> Usage:
+    kilobytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())]))
+    return Usage(kilobytes / 1e3, threading.active_count(), len(os.listdir("/dev/fd")))
