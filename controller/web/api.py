@@ -1,0 +1,110 @@
+"""The JSON API: the commands' `--json` answers, from the log alone."""
+
+import json
+from collections.abc import Callable
+from itertools import islice
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.routing import Route
+
+from controller.history import diff as diffing
+from controller.history import explain as explaining
+from controller.history.drift import drift_of
+from controller.history.moments import Moment
+from controller.history.reading import about, events_since
+from controller.status import recalled, view_json
+from controller.web.fleet import narrowed
+from controller.web.query import Query, endpoint
+from controller.web.summaries import Summary
+from store.errors import UsageError
+
+AGENTS, MOST_AGENTS = 20, 200  # to a page: each has to be folded
+EVENTS, MOST_EVENTS = 500, 5000
+PATIENCE = 5.0  # seconds to wait for the summaries
+
+
+def json_response(document: object, status: int = 200) -> Response:
+    # Escaped to ASCII, as the commands print it: a file name need not be valid Unicode.
+    return Response(json.dumps(document), status, media_type="application/json")
+
+
+def fleet(query: Query) -> Response:
+    seq, agents = _fleet(query)
+    return json_response(
+        {"seq": seq, "agents": [{"name": name} | each._asdict() for name, each in agents.items()]}
+    )
+
+
+def status(query: Query) -> Response:
+    names, more = _page_of_agents(query, lambda _: True)
+    views = (recalled(query.store, name, query.moment("at")) for name in names)
+    return _paged(query, {"agents": list(map(view_json, views))}, more)
+
+
+def drift(query: Query) -> Response:
+    names, more = _page_of_agents(query, lambda summary: bool(summary.drift))
+    views = (recalled(query.store, name, query.moment("at")) for name in names)
+    return _paged(
+        query, [row.as_json() for view in views for row in drift_of(view.state, view.enabled)], more
+    )
+
+
+def explain(query: Query) -> Response:
+    store, agent = query.store, query.agent()
+    until = query.moment("at").until(store, agent)
+    return json_response(explaining.explain(store, agent, query.text("name") or None, until))
+
+
+def diff(query: Query) -> Response:
+    store, agent = query.store, query.agent()
+    if not query.text("from"):
+        raise UsageError("from is needed: the moment to compare with")
+    since, until = (query.moment(name).until(store, agent) for name in ("from", "to"))
+    return json_response(diffing.diff(store, agent, since, until))
+
+
+def log(query: Query) -> Response:
+    """`limit` counts the events that are read, so a page for one plugin may be short, and never takes long."""
+    limit = query.number("limit", EVENTS, least=1, most=MOST_EVENTS)
+    if query.text("after"):
+        since = Moment(seq=query.number("after", 0))
+    else:
+        since = query.moment("since") if query.text("since") else Moment(seq=0)
+    read = list(islice(events_since(query.store, query.agents() or None, since), limit))
+    shown = about(plugin, read) if (plugin := query.text("plugin")) else read
+    return _paged(query, [logged.as_json() for logged in shown], read[-1].seq if len(read) == limit else None)
+
+
+def _fleet(query: Query) -> tuple[int, dict[str, Summary]]:
+    filters = query.filters()
+    seq = min(query.moment("at").until(query.store), query.store.log.head())
+    if query.summaries.reach(seq, PATIENCE) < seq:
+        raise HTTPException(503, "the service is still reading the history", {"Retry-After": "5"})
+    return seq, narrowed(query.summaries.fleet(query.store, seq), *filters)
+
+
+def _page_of_agents(query: Query, worth_folding: Callable[[Summary], bool]) -> tuple[list[str], str | None]:
+    """Some names, and the last of them if more follow."""
+    limit = query.number("limit", AGENTS, least=1, most=MOST_AGENTS)
+    chosen = query.agents() or [name for name, summary in _fleet(query)[1].items() if worth_folding(summary)]
+    after = query.text("after")
+    names = sorted(name for name in chosen if name > after)
+    return names[:limit], names[limit - 1] if len(names) > limit else None
+
+
+def _paged(query: Query, document: object, after: object) -> Response:
+    response = json_response(document)
+    if after is not None:
+        response.headers["Link"] = f'<{query.request.url.include_query_params(after=after)}>; rel="next"'
+    return response
+
+
+ROUTES = [
+    Route("/api/fleet", endpoint(fleet)),
+    Route("/api/status", endpoint(status)),
+    Route("/api/drift", endpoint(drift)),
+    Route("/api/log", endpoint(log)),
+    Route("/api/agents/{agent}/explain", endpoint(explain)),
+    Route("/api/agents/{agent}/diff", endpoint(diff)),
+]

@@ -1,0 +1,71 @@
+"""A request's parameters, and the store that answers it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from controller.history import moments
+from controller.web.summaries import WORST_FIRST, Summaries
+from store.errors import UsageError
+from store.log import EVERYTHING, MACHINE
+from store.store import Store
+
+MAX_FILTER = 200  # characters
+
+
+@dataclass(frozen=True)
+class Query:
+    request: Request
+    store: Store
+    summaries: Summaries
+
+    def text(self, name: str) -> str:
+        return self.request.query_params.get(name, "").strip()
+
+    def number(self, name: str, default: int, *, least: int = 0, most: int = EVERYTHING) -> int:
+        return whole_number(name, self.text(name) or str(default), least, most)
+
+    def moment(self, name: str) -> moments.Moment:
+        return moments.parse(self.text(name) or "now")
+
+    def filters(self) -> tuple[str, str]:
+        """The words and the state that narrow the fleet."""
+        words, state = self.text("q"), self.text("state")
+        if len(words) > MAX_FILTER:
+            raise UsageError(f"a filter has at most {MAX_FILTER} characters")
+        if state and state not in WORST_FIRST:
+            raise UsageError(f"state must be one of: {', '.join(WORST_FIRST)}")
+        return words, state
+
+    def agent(self) -> str:
+        """The one in the path."""
+        return self._known([self.request.path_params["agent"]])[0]
+
+    def agents(self) -> list[str]:
+        """Those named by `agent`, which repeats."""
+        return self._known(list(dict.fromkeys(self.request.query_params.getlist("agent"))))
+
+    def _known(self, names: list[str]) -> list[str]:
+        for name in names:
+            if not name or name.startswith(MACHINE) or not self.store.log.head(name):
+                raise HTTPException(404, f'no agent is named "{name}"')
+        return names
+
+
+def endpoint(view: Callable[[Query], Response]) -> Callable[[Request], Response]:
+    """Runs in a worker thread, with a connection of its own."""
+
+    def respond(request: Request) -> Response:
+        with Store(request.app.state.folder, "existing") as store:
+            return view(Query(request, store, request.app.state.summaries))
+
+    return respond
+
+
+def whole_number(name: str, text: str, least: int = 0, most: int = EVERYTHING) -> int:
+    if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
+        raise UsageError(f"{name} must be a whole number from {least}{f' to {most}' * (most < EVERYTHING)}")
+    return int(text)

@@ -1,0 +1,201 @@
+"""Each agent in a few words, at every moment: the fleet's past without folding a thousand agents for it.
+
+This is a cache in a file of its own, so that keeping it never makes a start wait for the log.
+"""
+
+import heapq
+import inspect
+import json
+import os
+import sqlite3
+import sys
+import threading
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from functools import lru_cache
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from controller import flag
+from controller.history import drift, standing
+from controller.history.moments import time_of
+from controller.history.standing import Standing, Word
+from store.events import EVENT_TYPES, HarnessEvent, Logged
+from store.log import MACHINE
+from store.state import FOLD_VERSION, AgentState
+from store.store import Store
+
+WORST_FIRST: tuple[Word, ...] = get_args(Word)
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+CREATE TABLE IF NOT EXISTS summaries (id INTEGER PRIMARY KEY, body TEXT UNIQUE);
+CREATE TABLE IF NOT EXISTS changes (agent TEXT, seq INTEGER, summary INTEGER, PRIMARY KEY (agent, seq)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS agents (name TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS progress (id INTEGER PRIMARY KEY, seq INTEGER, seal TEXT);
+"""
+_SUMMARY_AT = """(SELECT body FROM summaries WHERE id =
+    (SELECT summary FROM changes WHERE agent = {} AND seq <= :seq ORDER BY seq DESC LIMIT 1))"""
+
+_IN_A_HARNESS = {kind for kind, model in EVENT_TYPES.items() if issubclass(model, HarnessEvent)}
+
+
+class Summary(NamedTuple):
+    state: Word  # the worst of its plugins'
+    plugins: dict[str, Word]  # each as in the harness where it is worst off
+    drift: dict[str, int]  # by kind
+    templates: list[str]
+    harnesses: list[str]
+    imported: bool
+
+
+def summarise(state: AgentState, enabled: bool) -> Summary | None:
+    """None for an agent that is not in the fleet."""
+    if not state.settings or not state.managed:
+        return None
+    plugins = {name: worst(row).state for name, row in standing.standings(state, enabled).items()}
+    return Summary(
+        min(set(plugins.values()), key=WORST_FIRST.index, default="in sync"),
+        plugins,
+        dict(Counter(row.kind for row in drift.drift_of(state, enabled))),
+        list(map(os.path.basename, state.templates)),
+        list(state.settings.harnesses),
+        state.settings.imported,
+    )
+
+
+def worst(by_harness: Mapping[str, Standing]) -> Standing:
+    return min(by_harness.values(), key=lambda each: WORST_FIRST.index(each.state))
+
+
+class Summaries:
+    """One thread calls `catch_up`. Any may read, as far as `seq`."""
+
+    def __init__(self, store: Store) -> None:
+        self._path = store.folder / "dashboard.db"
+        self._moved = threading.Condition()
+        self.wanted = threading.Event()  # someone is waiting for `catch_up`
+        self.seq = self._resume(store)
+
+    def reach(self, seq: int, patience: float) -> int:
+        """Wait for the summaries up to `seq`. Gives how far they go, which is less if patience ran out."""
+        with self._moved:
+            if self.seq < seq:
+                self.wanted.set()
+                self._moved.wait_for(lambda: self.seq >= seq, patience)
+            return min(self.seq, seq)
+
+    def fleet(self, store: Store, seq: int) -> dict[str, Summary]:
+        """By name, in order."""
+        with self._connect() as db:
+            rows = db.execute(
+                f"SELECT name, {_SUMMARY_AT.format('name')} FROM agents ORDER BY 1", {"seq": seq}
+            )
+            fleet = {name: _decode(body) for name, body in rows}
+        # Summaries are kept for the ends of commits, and `seq` may be in the middle of one.
+        for logged in store.log.read(after=seq - 1, until=seq):
+            if logged.agent in fleet:
+                state = store.agent(logged.agent, seq)
+                fleet[logged.agent] = summarise(state, flag.is_enabled(store, state, seq))
+        return {name: summary for name, summary in fleet.items() if summary}
+
+    def course(self, agent: str, seqs: Iterable[int]) -> list[Summary | None]:
+        """The agent as the last whole commit up to each of these events left it."""
+        query = f"SELECT {_SUMMARY_AT.format(':agent')}"
+        with self._connect() as db:
+            return [_decode(db.execute(query, {"agent": agent, "seq": seq}).fetchone()[0]) for seq in seqs]
+
+    def catch_up(self, store: Store, stopping: Callable[[], bool] = lambda: False) -> None:
+        log, head = store.log, store.log.head()
+        if head == self.seq:
+            return
+        owners = log.owners_since(self.seq) if self.seq else {""}
+        flagged = any(not owner or owner.startswith(MACHINE) for owner in owners)
+        with self._connect() as db:
+            for agent in log.agents() if flagged else owners:
+                db.execute("INSERT OR IGNORE INTO agents VALUES (?)", [agent])
+                for seq, summary in _changes(store, agent, self.seq, head, stopping):
+                    values = {"agent": agent, "seq": seq, "body": json.dumps(summary)}
+                    db.execute("INSERT OR IGNORE INTO summaries (body) VALUES (:body)", values)
+                    db.execute(
+                        "REPLACE INTO changes SELECT :agent, :seq, id FROM summaries WHERE body = :body",
+                        values,
+                    )
+                if stopping():
+                    return
+            db.execute("REPLACE INTO progress VALUES (1, ?, ?)", (head, _seal(store, head)))
+            db.commit()
+        with self._moved:
+            self.seq = head
+            self._moved.notify_all()
+
+    def _resume(self, store: Store) -> int:
+        """A file that is damaged, or is of another log or other rules, is begun again."""
+        with suppress(sqlite3.DatabaseError), self._connect() as db:
+            if db.execute("PRAGMA quick_check").fetchall() == [("ok",)]:
+                for seq, seal in db.execute("SELECT seq, seal FROM progress").fetchall():
+                    if seal == _seal(store, seq):
+                        return int(seq)
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        with self._connect() as db:
+            db.executescript(_SCHEMA)
+        return 0
+
+    def _connect(self) -> closing[sqlite3.Connection]:
+        db = sqlite3.connect(self._path)
+        db.execute("PRAGMA synchronous = OFF")  # a start should not queue behind our flushes
+        return closing(db)
+
+
+def _changes(
+    store: Store, agent: str, after: int, until: int, stopping: Callable[[], bool]
+) -> Iterator[tuple[int, Summary | None]]:
+    state = store.agent(agent, after)
+    streams = (
+        store.log.read(owner, after=after, until=until) for owner in (agent, store.log.machine_of(agent))
+    )
+    last: Summary | object | None = object()
+    enabled = flag.is_enabled(store, state, after)
+    for commit in _commits(heapq.merge(*streams, key=attrgetter("seq"))):
+        for logged in commit:
+            if logged.agent == agent:
+                state.apply(logged.event, logged.seq)
+        if any(logged.event.type not in _IN_A_HARNESS for logged in commit):
+            enabled = flag.is_enabled(store, state, commit[-1].seq)
+        if last != (last := summarise(state, enabled)):
+            yield commit[-1].seq, last
+        if stopping():
+            return
+
+
+def _commits(events: Iterable[Logged]) -> Iterator[list[Logged]]:
+    """Events that were appended together: one owner, one time, and no gap."""
+    commit: list[Logged] = []
+    for logged in events:
+        if commit and (commit[-1].seq + 1, commit[-1].at, commit[-1].agent) != logged[:3]:
+            yield commit
+            commit = []
+        commit.append(logged)
+    if commit:
+        yield commit
+
+
+@lru_cache(maxsize=2048)
+def _decode(body: str | None) -> Summary | None:
+    fields = json.loads(body or "null")
+    return Summary(*fields) if fields else None
+
+
+def _seal(store: Store, seq: int) -> str:
+    return f"{_rules()} {time_of(store, seq)}"
+
+
+@lru_cache
+def _rules() -> str:
+    """Changes with the code that words a state, so that no upgrade shows the old one's verdicts."""
+    source = "".join(map(inspect.getsource, (flag, drift, standing, sys.modules[__name__])))
+    return f"{FOLD_VERSION} {zlib.crc32(source.encode())}"

@@ -1,0 +1,138 @@
+"""A stretch of an agent's events, as the steps that a person would name: provisionings, flags, starts and drift."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from controller.history.describe import describe
+from store import events
+from store.events import Logged
+from store.log import Log
+
+STEPS = 24
+EVENTS = 1000  # read for one stretch, however few steps they make
+
+Kind = Literal["provision", "settings", "flag", "start", "drift", "look"]
+
+_RESULTS = {"install": "unfinished", "remove": "unfinished", "defer": "deferred", "give-up": "skipped"}
+
+
+@dataclass
+class Bar:
+    """One action. Its times are seconds into the start, and None if it was never taken."""
+
+    result: str
+    reason: str = ""
+    began: float | None = None
+    ended: float | None = None
+
+
+@dataclass
+class Step:
+    kind: Kind
+    first: int
+    last: Logged
+    repeats: int = 1  # starts in a row that had nothing to do
+    budget: float | None = None  # unknown for a start that Scion ran
+    spent: float = 0
+    bars: dict[str, Bar] = field(default_factory=dict)
+
+    @property
+    def seq(self) -> int:
+        return self.last.seq
+
+    @property
+    def text(self) -> str:
+        if self.kind == "start" and not isinstance(self.last.event, events.Started):
+            return "a start that has not finished"
+        return describe(self.last.event)
+
+    def percent(self, seconds: float) -> float:
+        """Along a scale that holds both the budget and what was spent."""
+        return round(100 * seconds / (max(self.budget or 0, self.spent) or 1), 2)
+
+    def add(self, logged: Logged) -> None:
+        self.last = logged
+        match event := logged.event:
+            case events.Planned():
+                self.budget, self.spent = event.circumstances.budget, event.circumstances.spent
+                self.bars |= {each.plugin: Bar(_RESULTS[each.kind], each.reason) for each in event.actions}
+            case events.Intended():
+                self.bars.setdefault(event.plugin, Bar("unfinished")).began = self.spent
+            case events.Outcome():
+                bar = self.bars.setdefault(event.plugin, Bar(event.type))
+                bar.result, bar.reason = event.type, getattr(event, "error", bar.reason)
+                bar.began = self.spent if bar.began is None else bar.began
+                bar.ended = self.spent = max(self.spent, event.spent)
+            case events.Started():
+                self.spent = max(self.spent, event.seconds)
+
+
+class Stretch(NamedTuple):
+    steps: list[Step]  # oldest first
+    has_earlier: bool
+
+
+def stretch(log: Log, agent: str, until: int) -> Stretch:
+    """The latest steps up to an event."""
+    streams = (log.read(owner, until=until, newest_first=True) for owner in (agent, log.machine_of(agent)))
+    recent = list(islice(heapq.merge(*streams, key=attrgetter("seq"), reverse=True), EVENTS))
+    steps = _without_repeats(_steps(reversed(recent)))
+    cut = len(recent) == EVENTS
+    if cut and len(steps) > 1:
+        del steps[0]  # it may lack its beginning
+    return Stretch(steps[-STEPS:], cut or len(steps) > STEPS)
+
+
+def _steps(history: Iterable[Logged]) -> list[Step]:
+    steps: list[Step] = []
+    starts: dict[str, Step] = {}  # under way, by harness
+    for logged in history:
+        event = logged.event
+        if isinstance(event, events.HarnessEvent) and not isinstance(event, events.Observed):
+            start = starts.get(event.harness)
+            if not start or (start.budget is not None and _begins_a_start(event)):  # that one was killed
+                start = starts[event.harness] = Step("start", logged.seq, logged)
+                steps.append(start)
+            start.add(logged)
+            if isinstance(event, events.Started):
+                del starts[event.harness]
+                if steps[-1].kind in ("drift", "look") and steps[-1].seq == logged.seq - 1:
+                    steps.pop()  # the start's own look at its work
+        elif not isinstance(event, events.RecordSynced | events.Imported):
+            steps.append(Step(_kind(event), logged.seq, logged))
+    return sorted(steps, key=attrgetter("seq"))
+
+
+def _begins_a_start(event: events.Event) -> bool:
+    return isinstance(event, events.Planned) and not event.circumstances.handled
+
+
+def _kind(event: events.Event) -> Kind:
+    match event:
+        case events.Provisioned():
+            return "provision"
+        case events.ExperimentSet() | events.HubFlagRead() | events.IndexSeen():
+            return "flag"
+        case events.Observed():
+            return "drift" if event.observation.plugins or event.observation.false_claims else "look"
+        case events.TemplatesObserved():
+            return "drift" if event.moved or event.invalid else "look"
+    return "settings"
+
+
+def _without_repeats(steps: list[Step]) -> list[Step]:
+    kept: list[Step] = []
+    for step in steps:
+        if kept and _is_idle(kept[-1]) and _is_idle(step):
+            before = kept.pop()
+            step.first, step.repeats = before.first, before.repeats + 1
+        kept.append(step)
+    return kept
+
+
+def _is_idle(step: Step) -> bool:
+    return step.kind == "start" and step.budget is not None and not step.bars
