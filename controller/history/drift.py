@@ -109,12 +109,15 @@ def _recipes(state: AgentState, harness: str) -> dict[str, str]:
         return {wanted.name: wanted.recipe for wanted in history.wanted}
     from reconcilers import harnesses
     from reconcilers.blueprint import Blueprints
+    from reconcilers.namesakes import avoided_names
     from reconcilers.site import Site
     from store.stage import Stage
 
     assert state.settings
     site, bundles = Site(state.settings), list(state.bundles.values())
-    blueprints = Blueprints(harnesses.harness(harness), site, bundles, Stage(), history.cli_version)
+    description = harnesses.harness(harness)
+    taken = avoided_names(description, history)
+    blueprints = Blueprints(description, site, bundles, Stage(), history.cli_version, taken)
     return {name: wanted.recipe for name, wanted in blueprints.wanted.items()}
 
 

@@ -131,3 +131,13 @@ def test_an_imported_agent_is_told_from_its_log_and_never_looked_at(world):
         assert "imported" in world.run(change, "local@there", code=1).stderr
     assert world.events() == logged
     assert not world.home.exists()
+
+
+def test_a_server_renamed_around_the_users_own_is_not_stale_after_a_revision(world):
+    with (world.home / CONFIG).open("a") as config:
+        config.write('\n[mcp_servers.notes-server]\ncommand = "mine"\n')
+    world.run("start")
+    assert "it is named notes-notes-server" in explained(world, "notes-server")["text"]
+    world.bundle("lint", files={"new.txt": "new"})
+    world.run("provision")
+    assert drift(world) == {("codex", "lint", "stale")}
