@@ -138,6 +138,12 @@ def _revise(changes: Revising, order: _Order, chain: Chain | None, request: Prov
     if support and support.refusal and support.harness in order.settings.harnesses and revised.after.wanted:
         warnings.append(support.refusal)
     revised.warnings += (f"agent_plugins: {warning}" for warning in warnings)
+    added = {bundle.name for bundle in revised.after.added}
+    revised.warnings += (
+        f'the added plugin "{bundle.name}" hides the template\'s; `plugkeep remove {bundle.name}` uncovers it'
+        for bundle in revised.after.bundles
+        if bundle.name in added
+    )
     if order.old_home:
         revised.warnings.append(f"{order.agent} has moved; the plugins in {order.old_home} stay there")
     return revised

@@ -49,6 +49,11 @@ def observe(store: Store, agent: str, host: Host, patience: float = PATIENCE) ->
     """Look at the agent's home and log what is new. Gives its state with that in it."""
     with holding(store, agent, patience) as journal:
         assert journal.state.settings
+        if journal.state.settings.scion:
+            from controller.scion.starts import ready_to_observe
+
+            if not ready_to_observe(journal, host):
+                return journal.state
         for name in journal.state.settings.harnesses:
             with Target(journal, harness(name), host) as target:
                 engine.observe(target, enabled=is_enabled(store, journal.state))

@@ -9,7 +9,7 @@ from loguru import logger
 
 from controller import starting
 from controller.scion import hook, hook_files, installer, mailbox, record, starts, syncing
-from controller.scion.enrolment import known
+from controller.scion.enrolment import Known, known
 from controller.scion.layout import INFO
 from controller.scion.mailbox import Allowance, Answer
 from controller.scion.signs import Signs, exists, opened, read_signs
@@ -106,21 +106,32 @@ class Follower:
             if not self._looks.spend():
                 self._look_in(Allowance.SECONDS_EACH)
                 return
-            if signs.phase == "deleted":
-                if not agent.forgotten:
-                    store.append(self.name, [Forgotten(cause="soft-deleted")])
-            else:
-                if agent.forgotten:
-                    store.append(self.name, [Configured(settings=agent.settings)])
-                self._place_hooks(store, home)
-                if not self._sync_record(store):
-                    return
-                self._record_start(store, home, host)
             self._seen = seen
+            try:
+                self._catch_up(store, agent, signs, home, host)
+            except (OSError, PlugkeepError) as error:
+                self._complain(describe(error))
+            else:
+                self._complaint = ""
+
+    def _catch_up(self, store: Store, agent: Known, signs: Signs, home: Home, host: Host) -> None:
+        if signs.phase == "deleted":
+            if not agent.forgotten:
+                store.append(self.name, [Forgotten(cause="soft-deleted")])
+            return
+        if agent.forgotten:
+            store.append(self.name, [Configured(settings=agent.settings)])
+        try:
+            if not self._service.observe_only:
+                self._place_hooks(store, home)
+                syncing.converge(store, self.name)
+            else:
+                syncing.absorb(store, store.agent(self.name))
+        finally:
+            with starting.holding(store, self.name) as journal:
+                starts.ready_to_observe(journal, host)
 
     def _place_hooks(self, store: Store, home: Home) -> None:
-        if self._service.observe_only:
-            return
         with store.home_lock(self._settings.home):  # so that `forget` has the last word
             if settings := store.settings(self.name):
                 hook_files.place(home, settings)
@@ -128,26 +139,12 @@ class Follower:
         if _has_request(home):
             self._expect_request()
 
-    def _record_start(self, store: Store, home: Home, host: Host) -> None:
-        with starting.holding(store, self.name) as journal:
-            if not (signs := read_signs(home)).starting:
-                starts.catch_up(journal, signs, host)
-
-    def _sync_record(self, store: Store) -> bool:
-        try:
-            if self._service.observe_only:
-                syncing.absorb(store, store.agent(self.name))
-            else:
-                syncing.converge(store, self.name)
-        except record.Unreadable as error:
-            again = str(error) == self._complaint
-            if not again:
-                logger.warning("{}: what it should have is unknown: {}", self.name, error)
-                self._look_in(syncing.SETTLING + _SETTLE)
-            self._complaint = str(error)
-            return again
-        self._complaint = ""
-        return True
+    def _complain(self, why: str) -> None:
+        """It is tried once more soon, as for a record that was being written, and then at each change or resync."""
+        if why != self._complaint:
+            logger.warning("{}: {}", self.name, why)
+            self._complaint, self._seen = why, None
+            self._look_in(syncing.SETTLING + _SETTLE)
 
     def _cover(self) -> None:
         home = self._settings.home

@@ -2,10 +2,12 @@
 
 import re
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
 
+from controller.scion.mailbox import Allowance
 from reconcilers.adoption import adoptable
 from reconcilers.blueprint import Blueprints
 from reconcilers.clis import first_version, too_old
@@ -14,8 +16,9 @@ from reconcilers.statefiles import MAX_CLAIMS, StateFiles
 from reconcilers.target import Target
 from store.bundle import PLUGIN_NAME
 from store.decision import Skip, Status
-from store.events import Adopted, Removed, Started
+from store.events import Adopted, Installed, Removed, Started
 from store.installation import Installation
+from store.log import timestamp
 from store.text import printable
 
 SERVED = ("codex", "copilot", "claude", "muse-code")
@@ -47,7 +50,10 @@ def record_start(target: Target) -> None:
     status = _status(name, document)
     if not status or (known and (status == known or document == known.model_dump(mode="json"))):
         return
+    if _is_flooding(target):
+        return
     adopted = new_installs(target, files)
+    for_good = is_left_to_scion(target.harness, status.cli_version or target.history.cli_version)
     for plugin in sorted(target.history.recorded):
         dropped = plugin not in files.claims and plugin not in status.installed
         if _is_replaced(target, plugin, adopted.get(plugin, [])) or (dropped and _is_gone(target, plugin)):
@@ -55,11 +61,32 @@ def record_start(target: Target) -> None:
     for plugin, installations in adopted.items():
         for installation in installations:
             target.journal.record(Adopted(harness=name, plugin=plugin, installation=installation))
+        if for_good and (copied := _as_copied(target, plugin, installations[-1])):
+            target.journal.record(Installed(harness=name, plugin=plugin, installation=copied))
     enabled = bool(status.installed or status.skipped or not target.journal.state.bundles)
-    warnings = tuple(f"agent plugin {skip.name}: {skip.reason}" for skip in status.skipped)
-    target.journal.record(
-        Started(harness=name, trigger=TRIGGER, enabled=enabled, status=status, warnings=warnings)
-    )
+    target.journal.record(Started(harness=name, trigger=TRIGGER, enabled=enabled, status=status))
+
+
+def _is_flooding(target: Target) -> bool:
+    """The agent can write a status file as often as it likes, and is held to the rate of its requests."""
+    log, agent = target.journal.store.log, target.journal.state.name
+    latest = list(log.read(agent, types=[Started], newest_first=True, limit=Allowance.BURST))
+    since = datetime.now(UTC) - timedelta(seconds=Allowance.BURST * Allowance.SECONDS_EACH)
+    return len(latest) == Allowance.BURST and latest[-1].at > timestamp(since)
+
+
+def _as_copied(target: Target, plugin: str, adopted: Installation) -> Installation | None:
+    """An install that no start of ours will take over, as the CLI copied it, so that drift from it is seen."""
+    places = {folder.path for folder in adopted.folders}
+    if (
+        target.harness.itemised
+        or not target.files.has_tree(adopted.digest)
+        or not _is_gone(target, plugin, places)
+    ):
+        return None
+    pristine = {"tree": adopted.digest}
+    folders = tuple(each.model_copy(update=pristine) for each in adopted.folders if each.role != "source")
+    return adopted.model_copy(update={"folders": folders, "data": None}) if folders else None
 
 
 def _is_replaced(target: Target, plugin: str, adopted: list[Installation]) -> bool:

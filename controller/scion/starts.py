@@ -95,6 +95,19 @@ def hand_back(journal: Journal, uninstall: Sequence[str], host: Host) -> list[Re
     return reports
 
 
+def ready_to_observe(journal: Journal, host: Host) -> bool:
+    """Log Scion's doings first, or they would read as drift. So would a home in the middle of a start."""
+    if not exists(_settings(journal)):
+        return True
+    with suppress(record.Unreadable):
+        journal.state = syncing.absorb(journal.store, journal.state)
+    with opened(_settings(journal), host) as home:
+        signs = read_signs(home)
+    if not signs.starting:
+        catch_up(journal, signs, host)
+    return not signs.starting
+
+
 def catch_up(journal: Journal, signs: Signs, host: Host, mount: str | None = None) -> None:
     """Log what Scion has done since we last looked. It writes nothing in the home."""
     old = _settings(journal)

@@ -5,6 +5,7 @@ import pytest
 from tests.scion.workstation import AFTER, BEFORE, PROVISIONER
 from tests.service.serving import eventually
 from tests.support.real import launches
+from tests.support.world import snapshot
 
 pytestmark = [pytest.mark.real_cli, pytest.mark.usefixtures("containers")]
 
@@ -73,7 +74,20 @@ def test_handing_over_in_both_directions(station, world, harness):
     start("notes", version="3.0.0")
     assert len(lengths) >= 6 and lengths == list(range(1, len(lengths) + 1))
     assert station.triggers() == ["scion", "hook", "scion", "hook", "scion", "hook"]
-    assert world.saved() == [] and not (agent.home / ".scion/agent-plugins/saved").exists()
+    assert not (agent.home / ".scion/agent-plugins/saved").exists()
+
+
+def test_adopting_scions_install_rewrites_nothing_that_is_right(station):
+    agent = station.with_real_cli(station.create("codex", "notes"))
+    agent.start()
+    folders = [agent.home / path for path in (".codex/plugins/cache", ".scion/agent-plugins/bundles")]
+    before = [snapshot(folder, stamps=True) for folder in folders]
+    station.serve()
+    station.hooked(agent)
+    agent.start()
+    assert [snapshot(folder, stamps=True) for folder in folders] == before
+    assert agent.calls() == [] and station.triggers() == ["scion", "hook"]
+    assert "notes" in station.state_of(agent).harness("codex").installed
 
 
 @pytest.mark.parametrize("harness", ["codex", "copilot"])
@@ -133,4 +147,5 @@ def test_an_old_copilot_is_left_to_scion_and_recorded(station):
     assert ["plugin", "install", "/home/scion/.scion/agent-plugins/bundles/notes"] in agent.calls()
     assert station.triggers() == ["scion"]
     assert not (agent.home / ".scion/agent-plugins/copilot").exists()
+    assert station.world.json("drift") == []
     assert station.loaded(agent) == ["notes"]

@@ -67,7 +67,7 @@ class Scion:
         agent = Agent(self, name, harness, template, *self._lay_out(name, layout, project, project_id))
         self.hub.agents.append({"id": str(uuid.uuid4()), "slug": name, "projectId": project_id})
         agent.folder.mkdir(parents=True)
-        agent.home.mkdir(parents=True)
+        (agent.home / ".scion").mkdir(parents=True)
         self.give(self.folder)
         agent.stage()
         write_json(agent.folder / "scion-agent.json", {"harness": harness, "harness_config": harness})
@@ -119,7 +119,7 @@ class Agent:
         if plugins:
             index = {"schema_version": 1, "spec_version": "1.0.0", "plugins": list(plugins.values())}
             write_json(self.record / "plugins.json", index)
-        self.scion.give(self.folder)
+        self.scion.give(self.record)
 
     def start(self, harness=None, between=None):
         """A whole start. `between` is called after each hook, with its name. Gives each hook's seconds."""
@@ -162,7 +162,8 @@ class Agent:
         hook.parent.mkdir(parents=True, exist_ok=True)
         hook.write_text(_HOOK_20.format(budget=self.budget))
         hook.chmod(0o755)
-        self.scion.give(staged)
+        for folder in (staged, hook.parents[1]):
+            self.scion.give(folder)
         self.set_phase("running")
 
     def hooks(self):

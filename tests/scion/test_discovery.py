@@ -1,0 +1,127 @@
+"""Finding Scion's agents, and following what becomes of them."""
+
+import json
+
+from tests.scion.workstation import BEFORE
+from tests.service.serving import eventually
+from tests.standins.scion import LAYOUTS
+from tests.support.world import snapshot
+
+
+def test_every_layout_is_found_whether_it_was_there_or_appears(station, world):
+    world.template("notes")
+    station.hub.page_size, station.hub.stale_cursors = 2, 1
+    agents = [station.create("codex", layout=layout, project=layout) for layout in LAYOUTS]
+    station.serve()
+    for agent in agents:
+        station.hooked(agent)
+    agents += [station.create("claude", name="bo", layout=layout, project=layout) for layout in LAYOUTS]
+    agents.append(station.create("codex", name="cy", layout="worktree", project="new"))
+
+    managed = station.managed()
+    assert {(each.scion, each.home) for each in managed.values()} == {
+        (str(a.folder), str(a.home)) for a in agents
+    }
+    names = {f"{name}@{layout}".removesuffix("@global") for name in ("ada", "bo") for layout in LAYOUTS}
+    assert set(managed) == names | {"cy@new"}
+    assert all(list(station.state_of(agent).bundles) == ["notes"] for agent in agents)
+
+
+def test_a_linked_project_stays_known_without_the_hub(station):
+    station.serve()
+    station.create("codex", "notes", layout="worktree")
+    station.stop()
+    station.hub.fault = (503, {})
+    station.serve()
+    station.create("codex", name="bo", layout="worktree")
+    assert set(station.managed()) == {"ada@shop", "bo@shop"}
+
+
+def test_a_name_or_a_home_of_another_agent_is_not_taken(station, world):
+    world.template("notes")
+    theirs = station.create("claude", name="bo")
+    world.apply("claude", "--agent", "ada")
+    world.run(
+        "provision",
+        "mine",
+        "--template",
+        world.template("notes"),
+        "--home",
+        theirs.home,
+        "--harness",
+        "claude",
+    )
+    station.serve()
+    station.create("codex")
+    assert {name: bool(each.scion) for name, each in station.managed().items()} == {
+        "ada": False,
+        "ada-2": True,
+        "mine": False,
+    }
+    station.service.says("agent mine already has its home")
+
+
+def test_a_deleted_agent_is_dropped_and_its_successor_found(station):
+    station.serve()
+    agent = station.create("codex", "notes")
+    agent.set_phase("deleted")
+    eventually(lambda: not station.managed())
+    agent.set_phase("stopped")
+    eventually(station.managed)
+    agent.delete()
+    eventually(lambda: not station.managed())
+    assert not agent.folder.exists()
+    assert [event["cause"] for event in station.events("forgotten", "ada")] == ["soft-deleted", "deleted"]
+
+    successor = station.create("claude", "search")
+    state = station.state_of(successor)
+    assert (state.name, state.settings.harnesses, list(state.bundles)) == ("ada", ("claude",), ["search"])
+
+
+def test_a_forgotten_agent_is_not_found_again_until_it_is_provisioned(station, world):
+    world.template("notes")
+    station.serve()
+    agent = station.create("codex")
+    untouched = snapshot(agent.home)
+    world.run("forget", "ada", "--dry-run")
+    assert snapshot(agent.home) == untouched
+    assert "Scion installs its plugins" in world.run("forget", "ada").stdout
+    station.stop()
+    station.serve()
+    station.create("codex", name="bo")
+    assert set(station.managed()) == {"bo"}
+    assert agent.hooks() == [] and not (agent.home / ".scion/plugkeep").exists()
+
+    world.run("provision", "ada")
+    agent.prepare()
+    eventually(lambda: BEFORE in agent.hooks())
+
+
+def test_observing_writes_nothing_outside_the_store(station, world, containers):
+    agent = station.with_packaged_cli(station.create("claude", "notes"), "claude", "other", "2.1.300")
+    agent.start()
+    before = snapshot(station.scion.folder, stamps=True)
+    station.serve("--observe")
+    eventually(lambda: station.managed() and station.triggers())
+    station.stop()
+    assert snapshot(station.scion.folder, stamps=True) == before
+    assert world.json("status")["agents"][0]["harnesses"]["claude"] == agent.status()
+    assert world.json("drift") == []
+    assert "Scion" in world.run("explain", "ada", "notes").stdout
+
+
+def test_an_unknown_harness_is_named_and_left_alone(station, world):
+    world.template("notes")
+    agent = station.create("generic")
+    station.serve()
+    station.service.says("names no harness that plugkeep knows")
+    assert not station.managed() and not any((agent.home / ".scion").iterdir())
+
+
+def test_a_plain_start_imports_nothing_of_this(world):
+    template = world.template("notes")
+    world.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    process = world.spawn("apply", template, "--home", world.home, "--harness", "codex", "--json")
+    stdout, imports = process.communicate()
+    assert json.loads(stdout)["agents"] and "controller.starting" in imports
+    assert "controller.scion" not in imports
