@@ -85,9 +85,9 @@ class Sandbox:
         self.root, self.home, self.templates = root, root / "home", root / "templates"
         self.wait = wait
         self._clock = clock
-        self._store = root / "store"
+        self.store = root / "store"
         programs = root / "usr/local/bin"
-        self._env = {"HOME": str(root / "user"), "PLUGKEEP_HOME": str(self._store), "PATH": str(programs)}
+        self._env = {"HOME": str(root / "user"), "PLUGKEEP_HOME": str(self.store), "PATH": str(programs)}
         self.home.mkdir()
         self.clis = {name: Cli(programs / name) for name in executables()}
         for cli in self.clis.values():
@@ -124,13 +124,13 @@ class Sandbox:
         return text.replace(str(self.home), "~").replace(f"{self.templates}/", "")
 
     def harnesses(self) -> tuple[str, ...]:
-        with Store(self._store, "existing") as store:
+        with Store(self.store, "existing") as store:
             settings = store.settings(AGENT)
         return settings.harnesses if settings else ()
 
     def installation(self, harness: str, plugin: str) -> Installation:
         """The last that was made, even if it has since been removed."""
-        with Store(self._store, "existing") as store:
+        with Store(self.store, "existing") as store:
             for logged in store.log.read(AGENT, types=[Installed], newest_first=True):
                 event = logged.event
                 if isinstance(event, Installed) and (event.harness, event.plugin) == (harness, plugin):

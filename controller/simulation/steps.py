@@ -137,6 +137,12 @@ def chmod(play: Play, mode: int, path: Place) -> None:
         file.chmod(mode)
 
 
+@steps.command()
+@click.argument("what", type=click.Choice(["store"]))
+def lose(play: Play, what: str) -> None:
+    authoring.erase(play.sandbox.store)
+
+
 def _existing(play: Play, place: Place) -> list[Path]:
     paths = play.paths(place)
     for path in paths:

@@ -12,7 +12,13 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from controller.simulation import authoring, switches
 from controller.simulation.sandbox import AGENT, Crash, Sandbox
@@ -63,9 +69,10 @@ class Life(RuleBasedStateMachine):
         self.claimed = set()  # (harness, plugin) that a start may have installed
         self.squatted = set()
 
-    @invariant()
-    def count_step(self):
+    def check_invariants(self, *args):
+        """hypothesis calls this after each step. An `invariant` would be printed between all the steps."""
         Life.steps += 1
+        super().check_invariants(*args)
 
     def teardown(self):
         with self.scratch:
@@ -90,7 +97,7 @@ class Life(RuleBasedStateMachine):
         self._succeed("provision", AGENT, *where)
         if self.on:
             self.staged = staged
-            with Store(self.sandbox.root / "store") as store:
+            with Store(self.sandbox.store) as store:
                 self.revisions.append((store.log.head(), staged))
         if start:
             self.start(crash=None)
@@ -207,6 +214,18 @@ class Life(RuleBasedStateMachine):
     def damage_state_file(self, text, pick):
         for file in pick_from(sorted((self.home / OURS).glob("*.json")), pick):
             authoring.write(file, text) if text else file.unlink()
+
+    @precondition(lambda self: not self.user.broken)
+    @rule(staged=st.none() | revisions)
+    def lose_store(self, staged):
+        """Once every state file is true, they are enough to take the installs over."""
+        current, used = self.harnesses, sorted({harness for harness, _ in self.claimed})
+        self.switch_harness(used)
+        self.replay()
+        authoring.erase(self.sandbox.store)
+        self.revisions = []
+        self.begin(used, self.staged if staged is None else staged)
+        self.switch_harness(current)
 
     def _folders(self):
         views = [VIEWS[harness] for harness in self.harnesses]
