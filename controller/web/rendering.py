@@ -34,7 +34,9 @@ _TEMPLATES.filters |= {
     "basename": os.path.basename,
     "slug": lambda state: state.replace(" ", "-"),
     "thousands": "{:,}".format,
-    "seconds": lambda seconds: f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.3g} s",
+    "seconds": lambda seconds: (
+        f"{round(seconds * 1000, 1 if seconds < 0.01 else None)} ms" if seconds < 1 else f"{seconds:.3g} s"
+    ),
 }
 
 

@@ -23,7 +23,7 @@ from controller import flag
 from controller.history import drift, standing
 from controller.history.moments import time_of
 from controller.history.standing import Standing, Word
-from store.events import EVENT_TYPES, HarnessEvent, Logged
+from store.events import EVENT_TYPES, HarnessEvent, Logged, Observed, Started
 from store.log import MACHINE
 from store.state import FOLD_VERSION, AgentState
 from store.store import Store
@@ -173,13 +173,19 @@ def _changes(
 
 
 def _commits(events: Iterable[Logged]) -> Iterator[list[Logged]]:
-    """Events that were appended together: one owner, one time, and no gap."""
+    """Events that were appended together: one owner, one time, and no gap.
+
+    A look and the end of a start also end one, since the timeline shows the state after each.
+    """
     commit: list[Logged] = []
     for logged in events:
         if commit and (commit[-1].seq + 1, commit[-1].at, commit[-1].agent) != logged[:3]:
             yield commit
             commit = []
         commit.append(logged)
+        if logged.event.type in (Observed.type, Started.type):
+            yield commit
+            commit = []
     if commit:
         yield commit
 
