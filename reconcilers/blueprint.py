@@ -50,13 +50,15 @@ class Blueprints:
         self.wanted = {b.name: Wanted(name=b.name, digest=b.digest, recipe=self._recipe(b)) for b in bundles}
 
     def draft(self, bundle: Bundle) -> Draft:
+        """A bundle that is not one of the wanted ones has no names."""
+        wanted = self.bundles.get(bundle.name) is bundle
         return Draft(
             bundle,
             self._staged,
             harness=self._harness.name,
             site=self._site,
-            server_names=self._servers.get(bundle.name, {}),
-            skill_names=self._skills.get(bundle.name, {}),
+            server_names=self._servers[bundle.name] if wanted else {},
+            skill_names=self._skills[bundle.name] if wanted else {},
             route=self.route,
             cli_version=self._cli_version,
         )

@@ -100,6 +100,13 @@ def skills_in(look: Look, folder: str) -> Iterator[str]:
             yield name
 
 
+def skills_beside_ours(look: Look, folder: str, ours: set[str]) -> Iterator[str]:
+    """In a skills folder that holds ours too: the others, loose or in sets."""
+    yield from (name for name in skills_in(look, folder) if name not in ours)
+    for skills in skill_sets(look, folder, ours).values():
+        yield from skills
+
+
 def skill_sets(look: Look, folder: str, ours: set[str]) -> dict[str, list[str]]:
     """The subfolders that hold skills and are not ours, with those skills."""
     others = [name for name in look.names(folder) if name not in ours and not name.startswith(".")]

@@ -8,7 +8,7 @@ from reconcilers.draft import Draft
 from reconcilers.harness import Harness, Layout, Look, Namespace
 from reconcilers.launcher import by_reference, translated
 from reconcilers.naming import tool_prefix
-from reconcilers.registered import ServerTable, claimed_in_parts, in_parts, skill_sets, skills_in
+from reconcilers.registered import ServerTable, claimed_in_parts, in_parts, skill_sets, skills_beside_ours
 from reconcilers.site import PLUGINS, Site
 from store.installation import Entry
 
@@ -62,10 +62,7 @@ def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:
 
 
 def _skills_in_use(look: Look, ours: set[str]) -> Iterator[str]:
-    folder = f"{_folder(look.site)}/skills"
-    yield from skills_in(look, folder)
-    for skills in skill_sets(look, folder, ours).values():
-        yield from skills
+    return skills_beside_ours(look, f"{_folder(look.site)}/skills", ours)
 
 
 HARNESS = Harness(

@@ -8,7 +8,14 @@ from reconcilers.draft import Draft
 from reconcilers.harness import Harness, Layout, Look, Namespace
 from reconcilers.launcher import translated
 from reconcilers.naming import tool_prefix
-from reconcilers.registered import ServerTable, claimed_in_parts, in_parts, skill_sets, skills_in
+from reconcilers.registered import (
+    ServerTable,
+    claimed_in_parts,
+    in_parts,
+    skill_sets,
+    skills_beside_ours,
+    skills_in,
+)
 from reconcilers.site import PLUGINS, Site
 from store.installation import Entry
 
@@ -61,11 +68,9 @@ def _servers_in_use(look: Look, ours: set[str]) -> Iterator[str]:
 
 
 def _skills_in_use(look: Look, ours: set[str]) -> Iterator[str]:
-    own = f"{_folder(look.site)}/skills"
-    for folder in (own, f"{_folder(look.site)}/skill", ".agents/skills", ".claude/skills"):
+    yield from skills_beside_ours(look, f"{_folder(look.site)}/skills", ours)
+    for folder in (f"{_folder(look.site)}/skill", ".agents/skills", ".claude/skills"):
         yield from skills_in(look, folder)
-    for skills in skill_sets(look, own, ours).values():
-        yield from skills
 
 
 HARNESS = Harness(

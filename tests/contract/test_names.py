@@ -1,6 +1,7 @@
 """Names that clash, and entries that a user shares with us."""
 
 import json
+import shutil
 
 import pytest
 
@@ -132,5 +133,15 @@ def test_names_stay_while_the_users_file_cannot_be_read(subject, world):
 def test_a_users_skill_that_links_out_of_the_home_keeps_its_name(subject, world):
     folder = add_own_skill(world.home, subject.name, "kit-skill").parent
     folder.symlink_to(folder.rename(world.root / "dotfiles"))
+    subject.apply("kit")
+    assert skill_names(subject, "kit") == ["name: kit-kit-skill"]
+
+
+@shared_skills
+def test_a_renamed_skill_is_updated_after_the_store_is_lost(subject, world):
+    add_own_skill(world.home, subject.name, "kit-skill")
+    subject.apply("kit")
+    shutil.rmtree(world.store)
+    world.bundle("kit", version="2.0.0")
     subject.apply("kit")
     assert skill_names(subject, "kit") == ["name: kit-kit-skill"]
