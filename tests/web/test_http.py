@@ -1,0 +1,174 @@
+"""The guards, the API, the stream and the metrics of a real `serve`."""
+
+import json
+import socket
+from itertools import islice
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.service.serving import add_agent, skill
+
+GUARDED = [
+    "/",
+    "/agents/a",
+    "/api/status",
+    "/api/events",
+    "/metrics",
+    "/static/page.js",
+    "/sign-in",
+    "/other",
+]
+
+
+def test_only_health_is_open(world, serve):
+    site = serve()
+    assert site.stranger.get("/healthz").text == "ok\n"
+    for path in GUARDED:
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": b"Bearer \xe9"}):
+            assert site.stranger.get(path, params={"token": "é"}, headers=headers).status_code == 401
+    for path in ("/healthz", "/api/status"):
+        assert site.client.get(path, headers={"Host": "other.example"}).status_code == 400
+        assert site.client.get(path, headers={"Host": "localhost:9000"}).status_code == 200
+    assert site.client.post("/api/status").status_code == 405
+
+    home = site.stranger.get(site.link, follow_redirects=True)
+    assert home.status_code == 200
+    assert "default-src 'none'" in home.headers["Content-Security-Policy"]
+    assert site.stranger.get(home.url.join("api/status")).json() == {"agents": []}
+    site.stranger.cookies.clear()
+    assert site.stranger.get(home.url).status_code == 401
+
+    assert site.stop() == 0
+    assert (world.store / "token").stat().st_mode & 0o777 == 0o600
+    for log in (world.root / "serve.err", world.store / "logs/serve.log"):
+        assert site.address in log.read_text()
+        assert site.token not in log.read_text()
+    assert serve().token == site.token
+
+
+def test_a_taken_port_is_named(world):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        process = world.spawn("serve", "--port", port)
+        stdout, stderr = process.communicate(timeout=60)
+    assert (process.returncode, stdout) == (1, "")
+    assert f"port {port} (Address already in use)" in stderr
+    assert "Traceback" not in stderr
+
+
+def test_the_api_answers_as_the_commands_do(world, serve):
+    homes = [add_agent(world, name) for name in ("a", "b", "c")]
+    before = world.events()[-1]["seq"]
+    world.bundle("notes", version="2.0.0")
+    world.run("provision", "--all")
+    skill(homes[1]).unlink()
+    drift = world.json("drift", code=1)
+    site = serve()
+
+    for at in ("now", before, before - 2, 0):
+        assert site.json("/api/status", at=at) == world.json("status", "--at", at)
+    assert site.json("/api/status", agent="b", at="r1") == world.json("status", "b", "--at", "r1")
+    assert site.json("/api/drift") == drift
+    assert site.json("/api/drift", at=before) == []
+    assert site.json("/api/agents/b/explain", name="notes") == world.json("explain", "b", "notes")
+    assert site.json("/api/agents/b/diff", **{"from": "r1"}) == world.json("diff", "b", "--from", "r1")
+    assert site.json("/api/log", agent="b", plugin="notes") == world.events("b", "--plugin", "notes")
+    assert [each["name"] for each in site.json("/api/fleet", state="stale")["agents"]] == ["a", "c"]
+
+    def pages(url):
+        while url:
+            response = site.client.get(url)
+            yield response.json()
+            url = response.links.get("next", {}).get("url")
+
+    assert [[each["name"] for each in page["agents"]] for page in pages("/api/status?limit=2")] == [
+        ["a", "b"],
+        ["c"],
+    ]
+    assert [event for page in pages("/api/log?limit=7") for event in page] == world.events()
+
+    for seq in range(len(world.events()) + 1):
+        for path in ("/", "/agents/b", "/agents/b/diff"):
+            assert site.client.get(path, params={"at": seq}).status_code == 200
+    assert site.client.get("/agents/a?at=r1&name=notes").headers["Location"] == "/agents/a?at=3&name=notes"
+
+    for url, status, cause in [
+        ("/api/status?at=soon", 400, "is not a moment"),
+        ("/api/status?at=999999", 400, "there is no event 999999"),
+        ("/api/status?limit=0", 400, "from 1 to 200"),
+        ("/api/status?agent=nobody", 404, "no agent is named"),
+        ("/api/fleet?state=odd", 400, "state must be one of"),
+        ("/api/log?after=²", 400, "whole number"),
+        ("/api/events?after=999999", 400, "there is no event 999999"),
+        ("/api/agents/a/diff", 400, "from is needed"),
+        ("/?page=" + "9" * 5000, 400, "whole number"),
+        ("/?at=r1", 400, "a revision belongs to one agent"),
+        ("/agents/nobody", 404, "no agent is named"),
+    ]:
+        response = site.client.get(url)
+        assert (response.status_code, cause in response.text) == (status, True), url
+
+
+def test_the_stream_resumes_and_ends_with_the_service(world, serve):
+    add_agent(world, "a")
+    site = serve()
+
+    def events(response):
+        return (json.loads(line[6:]) for line in response.iter_lines() if line.startswith("data: "))
+
+    with site.client.stream("GET", "/api/events?after=0") as response:
+        first = list(islice(events(response), 3))
+    with site.client.stream("GET", "/api/events?after=0", headers={"Last-Event-ID": "3"}) as response:
+        add_agent(world, "b")
+        log = world.events()
+        assert first + list(islice(events(response), len(log) - 3)) == log
+    with site.client.stream("GET", "/api/events?agent=a") as response:
+        world.run("start", "b")
+        world.run("start", "a")
+        stream = events(response)
+        assert [(event["agent"], event["type"]) for event in islice(stream, 2)] == [
+            ("a", "planned"),
+            ("a", "started"),
+        ]
+        site.process.terminate()
+        assert list(stream) == []
+    assert site.process.wait(60) == 0
+
+
+def test_metrics_count_other_processes_and_name_no_agent(world, serve):
+    add_agent(world, "earlier")
+    site = serve()
+    skill(add_agent(world, "later")).unlink()
+    world.run("drift", code=1)
+    world.template("notes", "second", "third", name="big")
+    home = world.root / "hurried"
+    world.run(
+        "provision",
+        "hurried",
+        "--template",
+        world.root / "templates/big",
+        "--home",
+        home,
+        "--harness",
+        "claude",
+    )
+    world.run("start", "hurried", "--budget", "0.000001")
+    site.json("/api/fleet")
+    text = site.client.get("/metrics").text
+    values = {
+        (sample.name, *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+    assert values["plugkeep_start_duration_seconds_count", "claude"] == 2
+    assert values["plugkeep_actions_total", "claude", "installed"] == 2
+    assert values["plugkeep_actions_total", "claude", "deferred"] == 2
+    assert values["plugkeep_drift", "missing"] == 3
+    assert [values["plugkeep_agents", state] for state in ("in sync", "drifted", "deferred", "stale")] == [
+        1,
+        1,
+        1,
+        0,
+    ]
+    assert ("plugkeep_queue_depth",) in values
+    assert not any(name in text for name in ("earlier", "later", "notes"))

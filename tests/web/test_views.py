@@ -1,0 +1,116 @@
+"""What the pages are drawn from: the summaries, the fleet's grid and the timeline."""
+
+import shutil
+
+from controller.flag import is_enabled
+from controller.web.fleet import COLUMNS, ROWS, grid
+from controller.web.summaries import Summaries, Summary, summarise
+from controller.web.timeline import STEPS, stretch
+from store.events import Intended, Planned
+from store.store import Store
+from tests.service.serving import add_agent, skill
+
+
+def catch_up(world):
+    with Store(world.store) as store:
+        Summaries(store).catch_up(store)
+
+
+def assert_true_at_every_event(world):
+    with Store(world.store) as store:
+        summaries = Summaries(store)
+        summaries.catch_up(store)
+        for seq in range(store.log.head() + 1):
+            states = (store.agent(name, seq) for name in store.managed(seq))
+            folded = {state.name: summarise(state, is_enabled(store, state, seq)) for state in states}
+            assert summaries.fleet(store, seq) == folded, seq
+
+
+def test_summaries_equal_a_fold_at_every_event(world):
+    home = add_agent(world, "a", harness="claude,codex")
+    add_agent(world, "b")
+    skill(home).write_text("edited")
+    world.bundle("notes", version="2.0.0")
+    world.run("export", world.root / "history")
+    for command in [
+        ("drift",),
+        ("provision", "--all"),
+        ("experiment", "off"),
+        ("start", "b"),
+        ("experiment", "on"),
+        ("repair", "a"),
+        ("forget", "b"),
+    ]:
+        catch_up(world)
+        world.run(*command, code=None)
+    assert_true_at_every_event(world)
+    (world.store / "dashboard.db").write_text("damaged")
+    assert_true_at_every_event(world)
+
+    shutil.move(world.store / "dashboard.db", world.root)
+    shutil.rmtree(world.store)
+    world.run("import", world.root / "history")
+    for name in "cdefg":
+        add_agent(world, name)
+    shutil.move(world.root / "dashboard.db", world.store)  # of another log
+    assert_true_at_every_event(world)
+
+
+def test_a_crowded_fleet_is_bounded_with_its_problems_first():
+    fine = Summary(
+        "in sync", {f"p{number:02}": "in sync" for number in range(60)}, {}, ["web"], ["codex"], False
+    )
+    broken = fine._replace(state="drifted", plugins=fine.plugins | {"p59": "drifted", "p58": "stale"})
+    fleet = {f"a{number:03}": fine for number in range(999)} | {"z": broken}
+
+    shown = grid(fleet, "", "", 1)
+    assert (len(shown.rows), shown.rows[0][0], shown.pages) == (ROWS, "z", 20)
+    assert (len(shown.columns), shown.columns[-2:], shown.hidden_columns) == (
+        COLUMNS,
+        ["p58", "p59"],
+        60 - COLUMNS,
+    )
+    assert shown.tally == {"in sync": 999, "drifted": 1, "stale": 1}
+    assert grid(fleet, "", "", 99).rows[-1][0] == "a998"
+    assert grid(fleet, "", "stale", 1).rows == [("z", broken)]
+    narrow = grid(fleet, "A00 codex p45", "", 1)
+    assert (len(narrow.rows), narrow.columns) == (10, ["p45"])
+
+
+def test_steps_are_what_a_person_would_name(world):
+    home = add_agent(world, "a")
+    for _ in range(3):
+        world.run("start", "a")
+    skill(home).unlink()
+    world.template("notes", "second")
+    world.run("provision", "a")
+    world.run("start", "a", "--budget", "0.000001")
+    with Store(world.store) as store:
+        killed = [store.log.last("a", model).event for model in (Planned, Intended)]
+        store.append("a", killed)
+        world.run("start", "a")
+        steps, has_earlier = stretch(store.log, "a", store.log.head())
+
+        told = [
+            (step.kind, step.repeats, {name: bar.result for name, bar in step.bars.items()}) for step in steps
+        ]
+        assert not has_earlier
+        assert told[:-1] == [
+            ("flag", 1, {}),
+            ("settings", 1, {}),
+            ("provision", 1, {}),
+            ("start", 1, {"notes": "installed"}),
+            ("start", 3, {}),
+            ("provision", 1, {}),
+            ("drift", 1, {}),
+            ("start", 1, {"notes": "installed", "second": "deferred"}),
+            ("start", 1, {"notes": "unfinished", "second": "deferred"}),
+        ]
+        first = steps[3]
+        assert 0 <= first.bars["notes"].began < first.bars["notes"].ended <= first.spent < first.budget == 20
+
+        for _ in range(STEPS):
+            world.run("experiment", "off")
+            world.run("experiment", "on")
+        steps, has_earlier = stretch(store.log, "a", store.log.head())
+        assert (len(steps), has_earlier) == (STEPS, True)
