@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from controller.bundles.problems import Invalid, no_break_hint
+from controller.bundles.problems import Invalid
+from reconcilers.formats.errors import unseen_cause
 
 
 def decode(name: str, data: bytes) -> str:
@@ -22,9 +23,7 @@ def json_object(name: str, data: bytes) -> dict[str, Any]:
         value = from_json(text, allow_inf_nan=False) if text.strip() else None
     except ValueError as error:
         detail = str(error).replace("trailing characters", "trailing data after the object")
-        hint = (
-            "; JSON allows no comments" if re.search(r"(?m)(?:^|[\s,])/[/*]", text) else no_break_hint(text)
-        )
+        hint = "; JSON allows no comments" if re.search(r"(?m)(?:^|[\s,])/[/*]", text) else unseen_cause(text)
         raise Invalid(f"{name}: invalid JSON: {detail}{hint}") from None
     if not isinstance(value, dict):
         raise Invalid(f"{name}: not a JSON object")

@@ -5,7 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 from controller.bundles.documents import decode, yaml_value
-from controller.bundles.problems import Invalid, NotYaml, no_break_hint
+from controller.bundles.problems import Invalid, NotYaml
+from reconcilers.formats.errors import unseen_cause
 
 SKILL = "SKILL.md"
 MAX_FRONT_MATTER = 64 << 10
@@ -27,13 +28,14 @@ def read_front_matter(data: bytes) -> FrontMatter:
     text = decode(SKILL, data).lstrip()
     opening = _FENCE.match(text)
     if not opening:
-        raise Invalid(f"{SKILL} has no front matter; begin it with name: and description: between --- lines")
+        fix = "begin it with name: and description: between --- lines"
+        raise Invalid(f"{SKILL} has no front matter; {fix}{unseen_cause(text)}")
     closing = _FENCE.search(text, opening.end())
     if not closing:
         raise Invalid(f"{SKILL}: the front matter has no closing --- line")
     # It starts with the opening line's end, so that YAML's line numbers are the file's.
     block = text[opening.end() : closing.start()].replace("\r\n", "\n")
-    if len(block) > MAX_FRONT_MATTER:
+    if len(block[1:]) > MAX_FRONT_MATTER:
         raise Invalid(f"{SKILL}: the front matter is longer than {MAX_FRONT_MATTER} characters")
     try:
         fields, repaired = _fields(block), block
@@ -63,7 +65,7 @@ def plain_fields(block: str) -> dict[str, Any] | None:
 def _fields(block: str) -> dict[str, Any]:
     fields = plain_fields(block) or yaml_value(SKILL, block) or {}
     if not isinstance(fields, dict):
-        raise Invalid(f'{SKILL}: the front matter must be lines of "key: value"{no_break_hint(block)}')
+        raise Invalid(f'{SKILL}: the front matter must be lines of "key: value"{unseen_cause(block)}')
     return fields
 
 

@@ -53,12 +53,16 @@ def _refusal(folder: Path, name: str, config: dict[str, Any]) -> str | None:
 
 
 def _require_support(source: str, declared: dict[str, Any]) -> None:
-    level = declared.get("support")
+    level, reason = _text(declared.get("support")), _text(declared.get("reason")).strip()
     if level == "no":
-        raise Invalid(printable(str(declared.get("reason") or f'{source} says support: "no"').strip()))
+        raise Invalid(printable(reason) or f'{source} says support: "no"')
     if level not in ("yes", "partial"):
-        found = "" if level is None else str(level)
-        raise Invalid(f'{source}: unknown support level {quoted(found)}; use "yes", "partial" or "no"')
+        raise Invalid(f'{source}: unknown support level {quoted(level)}; use "yes", "partial" or "no"')
+
+
+def _text(value: object) -> str:
+    """Never a list's or a mapping's, which aliases can make enormous."""
+    return str(value) if isinstance(value, str | bool) else ""
 
 
 def _mapping(path: Path) -> dict[str, Any]:

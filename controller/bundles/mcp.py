@@ -1,6 +1,5 @@
 """mcp.json: a fault in the file disables every server, and a fault in an entry skips that one."""
 
-import json
 from typing import Any
 
 from controller.bundles.advice import advice
@@ -9,6 +8,7 @@ from controller.bundles.draft import Draft
 from controller.bundles.manifest import unsupported_version
 from controller.bundles.problems import Invalid, quoted
 from controller.bundles.servers import check_server
+from reconcilers.draft import json_bytes
 from store.bundle import MCP_SCHEMA, Server, Skipped
 
 MCP = "mcp.json"
@@ -39,8 +39,7 @@ def load_servers(draft: Draft) -> dict[str, Server]:
         draft.strip_bom(MCP)
     else:
         kept = {name: entry for name, entry in entries.items() if name in servers}
-        text = json.dumps({"$schema": MCP_SCHEMA, "mcpServers": kept}, indent=2, ensure_ascii=False)
-        draft.rewrite(MCP, f"{text}\n".encode())
+        draft.rewrite(MCP, json_bytes({"$schema": MCP_SCHEMA, "mcpServers": kept}))
     return servers
 
 

@@ -46,10 +46,3 @@ class Findings:
 def quoted(text: str) -> str:
     """An author's text, as a message may show it."""
     return f'"{printable(text[:_LONGEST_QUOTE])}{"..." if len(text) > _LONGEST_QUOTE else ""}"'
-
-
-def no_break_hint(text: str) -> str:
-    """Text pasted from a web page fails to parse for a reason that its author cannot see."""
-    before, found, _ = text.partition("\N{NO-BREAK SPACE}")
-    line = before.count("\n") + 1
-    return f"; line {line} has a no-break space, so retype its spaces" if found else ""

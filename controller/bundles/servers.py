@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from controller.bundles.problems import Invalid, quoted
+from reconcilers.draft import PLACEHOLDER
 from store.bundle import RemoteServer, Server, StdioServer
 from store.text import printable
 from store.tree import DIRECTORY, Tree
@@ -17,7 +18,6 @@ _MODELS: dict[str, type[Server]] = {
     "sse": RemoteServer,
 }
 _CWD_ROOT = re.compile(r"\./|\$\{PLUGIN_(?:ROOT|DATA)\}(?:/|\Z)")
-_PLACEHOLDER = re.compile(r"\$\{PLUGIN_(?:ROOT|DATA)\}")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL_BUT_TAB = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -120,7 +120,7 @@ def _check_cwd(cwd: str) -> None:
         fix = f"; write {quoted(relative)}" if re.match(r"\w|\.?\Z", cwd) else ""
         raise Invalid(f"{subject} must start with ./, ${{PLUGIN_ROOT}} or ${{PLUGIN_DATA}}{fix}")
     rest = cwd[root.end() :]
-    if _PLACEHOLDER.search(rest):
+    if PLACEHOLDER.search(rest):
         raise Invalid(f"{subject} has a placeholder after its root")
     if _escapes(rest):
         raise Invalid(f"{subject} escapes its root")

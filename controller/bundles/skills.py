@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from controller.bundles.draft import Draft
 from controller.bundles.front_matter import SKILL, read_front_matter
 from controller.bundles.problems import Invalid, quoted
+from reconcilers.draft import Staged
 from store.bundle import Bundle, Skill, Skipped
 from store.text import printable, some_of
-
-if TYPE_CHECKING:
-    from reconcilers.draft import Staged
 
 SKILL_FILE = re.compile(r"skills/([^/]+)/SKILL\.md")
 
@@ -46,7 +44,7 @@ def load_skills(draft: Draft) -> tuple[Skill, ...]:
     return tuple(skills)
 
 
-def unloaded_skills(bundle: Bundle, staged: "Staged", harness: str) -> Iterator[Skipped]:
+def unloaded_skills(bundle: Bundle, staged: Staged, harness: str) -> Iterator[Skipped]:
     """The skills that are installed, but that this harness is known to pass over."""
     tree = staged.tree(bundle.clean)
     for skill in bundle.skills:

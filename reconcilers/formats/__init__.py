@@ -7,12 +7,15 @@ import codecs
 from importlib import import_module
 from typing import Any, Literal, Protocol, cast
 
-from reconcilers.formats.errors import MAX_DEPTH, FormatError, too_deep
+from reconcilers.formats.errors import MAX_DEPTH, FormatError, too_deep, unseen_cause
 from reconcilers.formats.meaning import same
 
 __all__ = ["MAX_DEPTH", "Format", "FormatError", "parse", "patch"]
 
 Format = Literal["json", "toml", "yaml"]
+
+# Each parser needs seconds for this much, if it is densely written.
+MAX_KIB = {"json": 16 << 10, "toml": 4 << 10, "yaml": 256}
 
 
 class _Syntax(Protocol):
@@ -22,9 +25,12 @@ class _Syntax(Protocol):
 
 def parse(format: Format, content: bytes) -> dict[str, Any]:
     """The file's meaning, `{}` if it is empty. JSON may have comments and trailing commas."""
+    _check_size(format, content, "larger")
     text = _decode(content)
     try:
         meaning = _syntax(format).parse(text)
+    except FormatError as error:
+        raise FormatError(f"{error}{unseen_cause(text)}") from None
     except RecursionError:
         raise too_deep() from None
     except ValueError:
@@ -44,16 +50,23 @@ def patch(format: Format, content: bytes, old: dict[str, Any], new: dict[str, An
         patched = text.encode("utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8")
     except UnicodeEncodeError:
         raise FormatError("a value to be written is not valid Unicode") from None
+    _check_size(format, patched, "this change would make it larger")
     try:
         if same(parse(format, patched), new):
             return patched
     except FormatError:
         pass  # Its line number would be that of a text that nobody sees.
-    raise FormatError("the way it is written does not allow this change without altering something else")
+    problem = "the way it is written does not allow this change without altering something else"
+    raise FormatError(problem + unseen_cause(text))
 
 
 def _syntax(format: Format) -> _Syntax:
     return cast(_Syntax, import_module(f"{__name__}.{format}"))
+
+
+def _check_size(format: Format, content: bytes, larger: str) -> None:
+    if len(content) > MAX_KIB[format] << 10:
+        raise FormatError(f"{larger} than {MAX_KIB[format]:,} KiB")
 
 
 def _decode(content: bytes) -> str:

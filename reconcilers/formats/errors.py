@@ -8,6 +8,10 @@ MAX_DEPTH = 100
 
 # Parsers put the file's text in quotes or parentheses. Quoted punctuation is what they expected instead.
 _OWN_WORDS = re.compile(r"(?:[A-Za-z ,/<>\\-]|(?:(?<=xpected )|(?<=xpecting )|(?<= or ))'[-:=,\]}]+')*")
+_UNSEEN = {
+    "\N{NO-BREAK SPACE}": "has a no-break space, so retype its spaces",
+    "\r(?!\n)": "ends in CR alone, so save the file with LF line ends",
+}
 
 
 class FormatError(PlugkeepError):
@@ -21,8 +25,20 @@ def too_deep(line: int | None = None) -> FormatError:
     return FormatError(f"nested more than {MAX_DEPTH} levels deep", line)
 
 
+def unseen_cause(text: str) -> str:
+    """To end a complaint about a text that may fail for a reason that its author cannot see."""
+    for pattern, fault in _UNSEEN.items():
+        if found := re.search(pattern, text):
+            line = text.count("\n", 0, found.start()) + 1
+            return f"; line {line} {fault}"
+    return ""
+
+
 def invalid(language: str, message: str, line: int | None) -> FormatError:
     """A parser's complaint, cut off where it starts to quote the file."""
+    message = re.sub(
+        r"^found character .*", "found a tab" if r"'\t'" in message else "a stray symbol", message
+    )
     words = _OWN_WORDS.match(message)
     reason = re.sub(r"(?:, but .*| starting at| at)$", "", words[0].strip()) if words else ""
     return FormatError(f"not valid {language} ({reason[:1].lower()}{reason[1:]})", line)

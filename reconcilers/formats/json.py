@@ -53,7 +53,7 @@ def _plain(text: str) -> str:
     """Standard JSON with everything where it was: spaces stand in for comments and trailing commas."""
 
     def blank(match: re.Match[str]) -> str:
-        return match[1] + re.sub(".", " ", match[2]) if match[2] else match[0]
+        return match[1] + re.sub(".+", lambda line: " " * len(line[0]), match[2]) if match[2] else match[0]
 
     return _UP_TO_TRAILING_COMMA.sub(blank, _UP_TO_COMMENT.sub(blank, text))
 
