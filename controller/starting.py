@@ -50,7 +50,7 @@ def observe(store: Store, agent: str, host: Host, patience: float = PATIENCE) ->
     with holding(store, agent, patience) as journal:
         assert journal.state.settings
         if journal.state.settings.scion:
-            from controller.scion.starts import ready_to_observe
+            from controller.scion.catching_up import ready_to_observe
 
             if not ready_to_observe(journal, host):
                 return journal.state

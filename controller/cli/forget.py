@@ -38,7 +38,7 @@ def forget(selection: Selection, uninstall: bool, dry_run: bool, as_json: bool) 
         if forgotten:
             fate = "" if uninstall else "; its plugins stay"
             if settings and settings.scion:
-                fate = "; Scion installs its plugins from its next start on"
+                fate = ", and left to Scion"
             say(f"{agent} {'would be' if dry_run else 'is'} forgotten{fate}")
         else:
             say(f"{agent} is still managed, because not all its plugins could be removed")

@@ -33,7 +33,6 @@ def attach(service: Service, scion_dir: Path, hub_url: str | None) -> None:
     service.every(AGENTS_EVERY, _AGENTS, companion.discover)
     service.every(service.resync, "scion resync", companion.resync, at_once=False)
     if hub:
-        service.on_stop(hub.close)
         service.every(FLAG_EVERY, "scion flag", companion.read_flag)
         service.every(PROJECTS_EVERY, _PROJECTS, companion.read_projects)
     else:
@@ -56,7 +55,8 @@ class Companion:
     def discover(self, store: Store, host: Host) -> None:
         agents = enrolment.roster(store)
         # A project stays known through its agents, whether or not the Hub answers.
-        linked = {folder for agent in agents for folder in agent.settings.scion_folders[:-1][:1]}
+        chains = (agent.settings.scion_folders for agent in agents)
+        linked = {folders[0] for folders in chains if folders[-1:] == (self._root,)}
         found = layout.find(self._root, sorted(linked.union(*list(self._linked.values()))))
         if found.lookouts != self._watch.interests:
             self._discover_soon()  # for what has appeared before the new watches

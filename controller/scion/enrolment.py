@@ -62,8 +62,8 @@ def enrol(
             homes.pop(agent.settings.home, None)
     for place in places:
         if place.folder in present:
-            continue
-        if place.home in homes:
+            _note_project(store, present[place.folder], place)
+        elif place.home in homes:
             refusals.append(f"{place.folder} is left alone: agent {homes[place.home]} already has its home")
         elif (harness := _harness(place)) not in NAMES:
             refusals.append(
@@ -82,6 +82,15 @@ def enrol(
             present[place.folder] = Known(name, settings, None)
             taken.add(name)
     return list(present.values()), refusals
+
+
+def _note_project(store: Store, agent: Known, place: Place) -> None:
+    """An agent may be found before the Hub has said where its project, and so its templates, are."""
+    if len(place.scion_folders) > len(agent.settings.scion_folders):
+        with store.log.transaction():
+            if settings := store.settings(agent.name):
+                wider = settings.model_copy(update={"scion_folders": place.scion_folders})
+                store.append(agent.name, [Configured(settings=wider)])
 
 
 def _harness(place: Place) -> str:

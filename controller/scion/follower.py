@@ -9,6 +9,7 @@ from loguru import logger
 
 from controller import starting
 from controller.scion import hook, hook_files, installer, mailbox, record, starts, syncing
+from controller.scion.catching_up import ready_to_observe
 from controller.scion.enrolment import Known, known
 from controller.scion.layout import INFO
 from controller.scion.mailbox import Allowance, Answer
@@ -44,7 +45,8 @@ class Follower:
         self._stopped = False
 
     def resync(self, priority: Priority) -> None:
-        self._seen = None
+        if self._complaint:
+            self._seen = None
         self._service.submit(self.name, "scion", self._look, priority)
 
     def stop(self) -> None:
@@ -100,7 +102,7 @@ class Follower:
             self._mark(running=signs.running, held=signs.starting)
             if signs.starting:
                 self._look_in(_POLL)
-            seen = _marks(home, agent.settings, signs)
+            seen = store.log.head(self.name), _marks(home, agent.settings, signs)
             if seen == self._seen:
                 return
             if not self._looks.spend():
@@ -129,7 +131,7 @@ class Follower:
                 syncing.absorb(store, store.agent(self.name))
         finally:
             with starting.holding(store, self.name) as journal:
-                starts.ready_to_observe(journal, host)
+                ready_to_observe(journal, host)
 
     def _place_hooks(self, store: Store, home: Home) -> None:
         with store.home_lock(self._settings.home):  # so that `forget` has the last word

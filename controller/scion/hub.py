@@ -64,9 +64,6 @@ class Hub:
         secure = address.scheme == "https"
         self._client = httpx.Client(base_url=address, timeout=_TIMEOUT, trust_env=secure)
 
-    def close(self) -> None:
-        self._client.close()
-
     def flag(self) -> bool:
         """From the admin's list: the ordinary one leaves server-side experiments out."""
         for experiment in self._get("admin/experiments", _Experiments).experiments:

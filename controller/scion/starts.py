@@ -1,17 +1,16 @@
 """Starts of a Scion agent: one that its hooks ask for, one that a command asks for, and handing the agent back."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from controller import starting
-from controller.configuring import inside_home
 from controller.flag import IGNORED_AT_START, hub_flag, is_enabled
-from controller.scion import hook, hook_files, installer, record, syncing
+from controller.scion import hook, hook_files, installer, syncing
+from controller.scion.catching_up import catch_up, settings_of
 from controller.scion.mailbox import Answer, Request
 from controller.scion.signs import Signs, exists, opened, read_signs
 from reconcilers import engine
-from reconcilers.harnesses import NAMES, harness
+from reconcilers.harnesses import harness
 from reconcilers.home import describe
 from reconcilers.host import Host
 from reconcilers.report import Report
@@ -19,9 +18,7 @@ from reconcilers.statefiles import StateFiles
 from reconcilers.target import Target
 from store.decision import Status
 from store.errors import PlugkeepError
-from store.events import Configured, IndexSeen
 from store.journal import Journal
-from store.settings import Settings
 from store.store import HomeBusy, Store
 
 # Seconds from taking a request. Work is begun within the first, and cut off before the hook stops waiting.
@@ -32,11 +29,11 @@ def answer(store: Store, agent: str, request: Request, host: Host, taken_at: flo
     host = _until(host, taken_at + CUT_OFF)
     unknown = _converge(store, agent)
     with starting.holding(store, agent, patience=taken_at + BUDGET - host.clock()) as journal:
-        with opened(_settings(journal), host) as home:
+        with opened(settings_of(journal), host) as home:
             signs = replace(read_signs(home), staged=request.staged)
         if not request.done:
             catch_up(journal, signs, host, request.mount)
-        name, state = _settings(journal).harnesses[0], journal.state
+        name, state = settings_of(journal).harnesses[0], journal.state
         if signs.harness != name or (request.stage == "after" and not request.done):
             return Answer(done=False)
         if request.staged and not state.bundles:
@@ -61,16 +58,16 @@ def start(store: Store, agent: str, request: starting.Start, host: Host) -> list
     """A start from the host, between two of Scion's."""
     unknown = _converge(store, agent)
     with starting.holding(store, agent) as journal:
-        if not exists(_settings(journal)):
+        if not exists(settings_of(journal)):
             return [_untouched(journal, "Scion has deleted this agent")]
         catch_up(journal, _between_starts(journal, host), host)
         if unknown:
             return [_untouched(journal, unknown)]
-        if not (names := _ours(journal, _settings(journal).harnesses)):
+        if not (names := _ours(journal, settings_of(journal).harnesses)):
             return [_untouched(journal, "agent plugins: Scion installs these, at the agent's next start")]
         if not store.rehearsal:
-            with opened(_settings(journal), host) as home:
-                hook_files.place(home, _settings(journal))
+            with opened(settings_of(journal), host) as home:
+                hook_files.place(home, settings_of(journal))
         enabled = is_enabled(store, journal.state)
         version = journal.state.harness(names[0]).cli_version
         order = engine.Request(enabled, request.trigger, request.repair, version)
@@ -82,7 +79,7 @@ def start(store: Store, agent: str, request: starting.Start, host: Host) -> list
 
 def hand_back(journal: Journal, uninstall: Sequence[str], host: Host) -> list[Report]:
     """Scion needs nothing more from us: the state files are in its format, and its record is up to date."""
-    store, settings = journal.store, _settings(journal)
+    store, settings = journal.store, settings_of(journal)
     if not exists(settings):
         return []
     _between_starts(journal, host)
@@ -93,50 +90,6 @@ def hand_back(journal: Journal, uninstall: Sequence[str], host: Host) -> list[Re
         with opened(settings, host) as home:
             hook_files.take_out(home)
     return reports
-
-
-def ready_to_observe(journal: Journal, host: Host) -> bool:
-    """Log Scion's doings first, or they would read as drift. So would a home in the middle of a start."""
-    if not exists(_settings(journal)):
-        return True
-    with suppress(record.Unreadable):
-        journal.state = syncing.absorb(journal.store, journal.state)
-    with opened(_settings(journal), host) as home:
-        signs = read_signs(home)
-    if not signs.starting:
-        catch_up(journal, signs, host)
-    return not signs.starting
-
-
-def catch_up(journal: Journal, signs: Signs, host: Host, mount: str | None = None) -> None:
-    """Log what Scion has done since we last looked. It writes nothing in the home."""
-    old = _settings(journal)
-    new = _followed(old, signs, mount)
-    for settings in (old,) if new == old else (old, new):
-        if settings is not old:
-            journal.record(Configured(settings=settings))
-        with Target(journal, harness(settings.harnesses[0]), host) as target:
-            installer.record_start(target)
-    if signs.staged == journal.state.withheld and (signs.staged or _had_plugins(old, signs)):
-        journal.record(IndexSeen(withheld=not signs.staged))
-
-
-def _followed(settings: Settings, signs: Signs, mount: str | None) -> Settings:
-    changes: dict[str, object] = {"mount": mount or settings.mount}
-    if signs.harness in NAMES:
-        changes["harnesses"] = (signs.harness,)
-    if signs.harness == "claude" and signs.skills_dir:
-        with suppress(PlugkeepError):
-            skills_dir = inside_home(signs.skills_dir, mount or settings.mount or "")
-            changes["skills_dir"] = None if skills_dir == ".claude/skills" else skills_dir
-    return settings.model_copy(update=changes)
-
-
-def _had_plugins(settings: Settings, signs: Signs) -> bool:
-    """Whether the record had any for the latest start. If not, a start without an index says nothing of the flag."""
-    with suppress(OSError):
-        return record.index_path(settings.scion or "").stat().st_mtime_ns <= signs.started_ns
-    return False
 
 
 def _is_undisturbed(journal: Journal, name: str, enabled: bool, host: Host) -> bool:
@@ -153,7 +106,7 @@ def _is_undisturbed(journal: Journal, name: str, enabled: bool, host: Host) -> b
 
 
 def _between_starts(journal: Journal, host: Host) -> Signs:
-    with opened(_settings(journal), host) as home:
+    with opened(settings_of(journal), host) as home:
         signs = read_signs(home)
     if signs.starting:
         raise HomeBusy(f"Scion is starting {journal.state.name}; try again when it runs")
@@ -178,7 +131,7 @@ def _ours(journal: Journal, harnesses: Sequence[str]) -> list[str]:
 
 
 def _untouched(journal: Journal, why: str) -> Report:
-    name = _settings(journal).harnesses[0]
+    name = settings_of(journal).harnesses[0]
     return Report(journal.state.name, journal.state.harness(name).status or Status(harness=name), [], [why])
 
 
@@ -191,8 +144,3 @@ def _until(host: Host, deadline: float) -> Host:
             raise PlugkeepError("the start could not wait any longer")
 
     return replace(host, before_effect=before_effect)
-
-
-def _settings(journal: Journal) -> Settings:
-    assert journal.state.settings
-    return journal.state.settings

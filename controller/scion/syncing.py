@@ -7,7 +7,7 @@ revision; and a later revision is ours, and is written out, however long after a
 import os
 import time
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 
 from controller.scion import record, templates
 from controller.scion.record import Listed, Unreadable, fingerprint
@@ -18,9 +18,10 @@ from store.bundle import Bundle, Origin
 from store.errors import PlugkeepError
 from store.events import Provisioned, RecordSynced
 from store.journal import Journal
+from store.settings import Settings
 from store.stage import Stage
 from store.state import AgentState
-from store.store import Store
+from store.store import HomeBusy, Store
 from store.text import some_of
 
 # Seconds that a record must have been empty before that is believed: Scion empties it to replace it.
@@ -51,7 +52,8 @@ def absorb(store: Store, state: AgentState) -> AgentState:
     with store.files.staging() as stage:
         revision = _revision(state, listed, stage)
         store.files.keep(stage)
-        with store.log.transaction():
+        # While the lock is held, the record is of our own writing and the log is about to say so.
+        with store.log.transaction(), suppress(HomeBusy), _record_lock(store, state.settings, patience=0):
             journal = Journal(store, state.name)
             if (journal.state.revision, journal.state.record) == (state.revision, state.record):
                 if revision is not state.revision:
@@ -59,6 +61,7 @@ def absorb(store: Store, state: AgentState) -> AgentState:
                 journal.record(RecordSynced(revision=revision.revision, fingerprint=mark))
                 journal.commit()
             return journal.state
+    return state
 
 
 def absorb_if_readable(store: Store, state: AgentState, locks: ExitStack) -> AgentState:
@@ -93,7 +96,7 @@ def publish(store: Store, agent: str) -> None:
     settings = store.settings(agent)
     if not (settings and settings.scion and exists(settings)):
         return
-    with store.home_lock(f"{settings.scion}/{record.RECORD}"):
+    with _record_lock(store, settings, patience=60):
         state = store.agent(agent)
         assert state.revision
         bundles = list(state.bundles.values())
@@ -106,6 +109,10 @@ def publish(store: Store, agent: str) -> None:
 
 def is_ahead(state: AgentState) -> bool:
     return bool(state.record and state.revision and state.revision.revision != state.record.revision)
+
+
+def _record_lock(store: Store, settings: Settings, patience: float) -> AbstractContextManager[None]:
+    return store.home_lock(f"{settings.scion}/{record.RECORD}", patience)
 
 
 def _holds(agent_dir: str, mark: str) -> bool:

@@ -21,6 +21,15 @@ def locate(settings: Settings, name: str) -> str | None:
     return next(filter(os.path.isdir, local), None) or _hub_copy(settings, name) or local[-1]
 
 
+def located_again(settings: Settings, templates: Sequence[str]) -> list[str]:
+    """Scion's templates go by name, so a project may since have got its own. Any other folder stays."""
+    scions = tuple(f"{folder}/" for folder in settings.scion_folders)
+    return [
+        (template.startswith(scions) and locate(settings, os.path.basename(template))) or template
+        for template in templates
+    ]
+
+
 def with_default(settings: Settings, templates: Sequence[str]) -> tuple[str, ...]:
     default = locate(settings, DEFAULT)
     if DEFAULT in map(os.path.basename, templates) or not default or not os.path.isdir(default):

@@ -85,7 +85,7 @@ def test_a_forgotten_agent_is_not_found_again_until_it_is_provisioned(station, w
     untouched = snapshot(agent.home)
     world.run("forget", "ada", "--dry-run")
     assert snapshot(agent.home) == untouched
-    assert "Scion installs its plugins" in world.run("forget", "ada").stdout
+    assert "left to Scion" in world.run("forget", "ada").stdout
     station.stop()
     station.serve()
     station.create("codex", name="bo")

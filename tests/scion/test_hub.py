@@ -101,3 +101,16 @@ def test_only_a_known_off_outweighs_a_staged_index(station, world, containers):
     assert not any(
         station.hub.token.encode() in path.read_bytes() for path in world.store.rglob("*") if path.is_file()
     )
+
+
+def test_an_off_from_before_the_service_stopped_removes_nothing(station, world, containers):
+    agent = station.with_packaged_cli(station.create("claude", "notes"), "claude", "other", "2.1.300")
+    station.hub.flag = False
+    station.serve()
+    station.hooked(agent)
+    eventually(lambda: station.events("hub_flag_read"))
+    station.kill()
+    station.hub.flag = True
+    agent.start()
+    world.run("start", "ada")
+    assert agent.status()["installed"] == ["notes"]

@@ -176,3 +176,17 @@ def test_a_half_written_record_is_unknown_and_provisioning_heals_it(station, wor
     world.run("provision", "ada")
     assert [plugin["name"] for plugin in agent.index()["plugins"]] == ["search"]
     assert (agent.record / "plugins/search/mcp.json").exists()
+
+
+def test_a_projects_own_template_is_read_even_if_the_hub_names_the_project_late(station, world):
+    station.hub.fault = (503, {})
+    station.serve()
+    agent = station.create("codex", "notes", layout="shared")
+    station.stop()
+    own = station.scion.folder / "shop/.scion/templates/web"
+    shutil.copytree(world.template("search", name="draft"), own)
+    station.hub.fault = None
+    station.serve()
+    eventually(lambda: len(station.state_of(agent).settings.scion_folders) == 3)
+    assert f"template web was read from {own}" in world.run("provision", "ada@shop", "--replace").stderr
+    assert set(versions(agent)) == {"search"}
