@@ -108,7 +108,7 @@ class Keeper:
             known.stirred = False
             known.noise.note()
         if known and known.is_current(heads, watching):
-            self._service.watcher.rearm(known.watch)
+            known.watch.retry()
             return
         settings = store.settings(agent)
         if not settings or settings.imported:

@@ -15,7 +15,7 @@ from store.disk import locked
 from store.errors import PlugkeepError
 from store.store import Store
 
-POLL = 0.1  # seconds between asking for the log's head: a commit becomes visible without any file event
+POLL = 0.2  # seconds between asking for the log's head: a commit becomes visible without any file event
 FIRST_CLEAN_UP = 600.0
 CLEAN_UP = 6 * 3600.0
 

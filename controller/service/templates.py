@@ -106,7 +106,7 @@ class Templates:
     def _refresh(self, folders: Folders, followed: _Followed, *, watched: bool) -> Fingerprint:
         before = followed.fingerprint
         if before and watched == bool(followed.watch.interests) and before.holds():
-            self._service.watcher.rearm(followed.watch)
+            followed.watch.retry()
             return before
         footprint = template_footprint(folders)
         followed.watch.cover(footprint.interests() if watched else {})

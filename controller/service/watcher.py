@@ -22,11 +22,16 @@ class Watch:
     def __init__(self, watcher: "Watcher", on_change: Callable[[str], None]) -> None:
         self._on_change = on_change
         self.interests: Interests = {}
+        self.starved = False  # the system's limit had no room for some of them
         self._watcher = watcher
 
     def cover(self, interests: Interests) -> None:
         """Watch exactly these, parents first. Call it again to take up folders made or replaced since."""
         self._watcher.cover(self, interests)
+
+    def retry(self) -> None:
+        if self.starved:
+            self.cover(self.interests)
 
     def tell(self, name: str) -> None:
         with logger.catch(message="a watch failed"):
@@ -53,16 +58,11 @@ class Watcher:
             before, watch.interests = watch.interests, interests
             for folder in before.keys() - interests.keys():
                 self._leave(watch, folder)
+            watch.starved = False
             for folder in interests:
                 if folder not in before:
                     self._watches[folder] = (*self._watches.get(folder, ()), watch)
-                self._arm(folder)
-
-    def rearm(self, watch: Watch) -> None:
-        """Take up its folders afresh. One may be new under its old inode number, or the limit may have room again."""
-        with self._lock:
-            for folder in () if self._closed else watch.interests:
-                self._arm(folder)
+                self._arm(watch, folder)
 
     def close(self) -> None:
         with self._lock:
@@ -78,12 +78,13 @@ class Watcher:
         if self._notifier:
             self._notifier.remove(folder)
 
-    def _arm(self, folder: str) -> None:
+    def _arm(self, watch: Watch, folder: str) -> None:
         try:
             self._notifier = self._notifier or open_notifier(self._tell)
             self._notifier.add(folder)
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EMFILE) and not self._warned:
+            watch.starved |= error.errno in (errno.ENOSPC, errno.EMFILE)
+            if watch.starved and not self._warned:
                 self._warned = True
                 logger.warning(
                     "the system's limit on file watches is used up, so some changes are found only by the resync; "

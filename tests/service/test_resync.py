@@ -93,6 +93,10 @@ def test_the_resync_stands_in_for_an_exhausted_watch_limit(world, embed, monkeyp
     eventually((home / ".claude/skills/more").exists)
     assert (world.store / "logs/serve.log").read_text().count("limit on file watches") == 1
 
+    monkeypatch.undo()
+    if sys.platform == "linux":
+        eventually(lambda: is_watched(skill(home).parent))
+
 
 @on_linux
 def test_a_rebuilt_home_is_watched_again(world, embed):
