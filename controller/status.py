@@ -1,6 +1,6 @@
 """What agents have: now, or as the log had it at some moment."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,24 +60,8 @@ def statuses(state: AgentState) -> dict[str, Status]:
     return {name: state.harness(name).status or Status(harness=name) for name in names}
 
 
-def status_json(states: Iterable[AgentState]) -> dict[str, Any]:
-    return {"agents": [_agent_json(state) for state in states]}
-
-
 def view_json(view: View) -> dict[str, Any]:
-    plugins = {
-        plugin: {harness: standing.as_json() for harness, standing in row.items()}
-        for plugin, row in view.plugins.items()
-    }
-    return _agent_json(view.state) | {
-        "enabled": view.enabled,
-        "looked": view.as_of is None,
-        "plugins": plugins,
-    }
-
-
-def _agent_json(state: AgentState) -> dict[str, Any]:
-    harnesses = statuses(state)
+    state, harnesses = view.state, statuses(view.state)
     return {
         "name": state.name,
         "home": state.settings.home if state.settings else None,
@@ -86,4 +70,10 @@ def _agent_json(state: AgentState) -> dict[str, Any]:
         "templates": list(state.templates),
         "harnesses": {name: status.model_dump(mode="json") for name, status in harnesses.items()},
         "unmanaged": {name: list(state.harness(name).observed.unmanaged) for name in harnesses},
+        "enabled": view.enabled,
+        "looked": view.as_of is None,
+        "plugins": {
+            plugin: {harness: standing.as_json() for harness, standing in row.items()}
+            for plugin, row in view.plugins.items()
+        },
     }

@@ -61,7 +61,10 @@ def _summary(changes: dict[str, Any]) -> list[str]:
         for each in changes["states"]
     )
     for how, rows in changes["drift"].items():
-        lines += (f"drift {how}: {' '.join(filter(None, list(row.values())[1:]))}" for row in rows)
+        for row in rows:
+            if row["path"]:  # or the plugin's state has said it all
+                words = filter(None, (row["harness"], row["plugin"], row["kind"], row["path"]))
+                lines.append(f"drift {how}: {' '.join(words)}")
     return lines
 
 

@@ -1,5 +1,7 @@
 """`plugkeep drift`."""
 
+from collections.abc import Iterator
+
 import click
 
 from controller.agents import Selection
@@ -43,15 +45,16 @@ def drift(selection: Selection, as_json: bool) -> None:
             except HomeBusy as busy:
                 warn([f"{agent} was not looked at: {busy}"])
                 unseen += 1
+        elif settings:
+            warn([f"{agent} was imported, so it is as the log last saw it"])
         else:
-            warn([f"{agent} was {'imported' if settings else 'forgotten'}, so it is as the log last saw it"])
+            warn([f"{agent} was forgotten, so nothing is expected of it"])
         state = store.agent(agent)
         enabled = is_enabled(store, state)
         if found := drift_of(state, enabled):
             rows += found
             fixes += _fixes(state, enabled, found) if is_here(settings) else ()
-            if enabled and state.templates_observed and state.templates_observed.invalid:
-                warn([state.templates_observed.invalid])
+            warn(_hindrances(state) if enabled else ())
     if as_json:
         print_json([row.as_json() for row in rows])
     elif rows:
@@ -72,6 +75,18 @@ def _fixes(state: AgentState, enabled: bool, rows: list[Drift]) -> list[str]:
     if any(row.kind == "template-changed" for row in rows):
         fixes.append(command(state, "provision", "start"))
     return fewest(filter(None, fixes))
+
+
+def _hindrances(state: AgentState) -> Iterator[str]:
+    """What the rows do not tell, and may have to be mended before a fix can work."""
+    if state.templates_observed and state.templates_observed.invalid:
+        yield state.templates_observed.invalid
+    for plugin, row in standings(state, enabled=True).items():
+        for harness, standing in row.items():
+            seen = state.harness(harness).observed.plugins.get(plugin)
+            hindered = seen and (seen.error or seen.foreign or seen.blocked)
+            if hindered or (standing.state in ("failed", "skipped") and plugin in state.bundles):
+                yield f"{state.name}: {plugin} in {harness}: {standing.reason}"
 
 
 def _abridged(rows: list[Drift]) -> list[tuple[str, ...]]:

@@ -12,7 +12,7 @@ from controller.cli import when
 from controller.cli.output import print_json, say, table, warn
 from controller.history.drift import present
 from controller.history.moments import Moment, clock
-from controller.history.standing import fewest
+from controller.history.standing import Standing, fewest
 from controller.status import View, current, recalled, view_json
 from store.state import AgentState
 from store.store import Store
@@ -84,15 +84,11 @@ def _print(view: View, *, past: bool) -> None:
         table(("plugin", "version", *harnesses), rows)
     else:
         say(f"  no plugins in {', '.join(harnesses)}")
-    concerned: dict[str, tuple[dict[str, None], dict[str, None]]] = defaultdict(lambda: ({}, {}))
-    for name, row in plugins.items():
-        for harness, standing in row.items():
-            if standing.reason and not state.forgotten:
-                concerned[standing.reason][0][name] = concerned[standing.reason][1][harness] = None
-    for reason, (names, where) in list(concerned.items())[:REASONS_SHOWN]:
-        say(f"  {some_of(list(names))} in {', '.join(where)}: {reason}")
-    if len(concerned) > REASONS_SHOWN:
-        say(f"  and {len(concerned) - REASONS_SHOWN} more; see `plugkeep explain {state.name}`")
+    reasons = [] if state.forgotten else _reasons(plugins)
+    for reason in reasons[:REASONS_SHOWN]:
+        say(f"  {reason}")
+    if len(reasons) > REASONS_SHOWN:
+        say(f"  and {len(reasons) - REASONS_SHOWN} more; see `plugkeep explain {state.name}`")
     for name, bundle in state.bundles.items():
         for skip in bundle.skipped:
             say(f"  {name}: {f'{skip.kind} {skip.name}' if skip.name else f'every {skip.kind}'} is skipped")
@@ -102,6 +98,20 @@ def _print(view: View, *, past: bool) -> None:
     fixes = [standing.fix for row in plugins.values() for standing in row.values() if standing.fix]
     for fix in () if past else fewest(fixes):
         say(f"  fix: {fix}")
+
+
+def _reasons(plugins: dict[str, dict[str, Standing]]) -> list[str]:
+    """Each once, with the plugins and harnesses that it holds for."""
+    cells = defaultdict(list)
+    for name, row in plugins.items():
+        for harness, standing in row.items():
+            if standing.reason:
+                cells[standing.reason].append((name, harness))
+    lines = []
+    for reason, pairs in cells.items():
+        names, harnesses = (list(dict.fromkeys(column)) for column in zip(*pairs, strict=True))
+        lines.append(f"{some_of(names)} in {', '.join(harnesses)}: {reason}")
+    return lines
 
 
 def _notes(view: View) -> Iterator[str]:

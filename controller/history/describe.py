@@ -86,11 +86,9 @@ def _(event: events.Provisioned) -> str:
 def _(event: events.TemplatesObserved) -> str:
     if event.invalid:
         return f"the templates would now be rejected: {event.invalid}"
-    return (
-        f"the templates differ in {some_of(list(event.moved))}"
-        if event.moved
-        else "the templates match again"
-    )
+    if event.moved:
+        return f"the templates differ in {some_of(list(event.moved))}"
+    return "the templates are no longer seen to differ"
 
 
 @_line.register
@@ -126,7 +124,7 @@ def _(event: events.Started) -> str:
         "skipped": [skip.name for skip in status.skipped],
     }
     results = [f"{word} {some_of(list(names), 3)}" for word, names in others.items() if names]
-    flag = "" if event.enabled else ", with the flag off"
+    flag = "" if event.enabled or event.trigger == "forget" else ", with the flag off"
     return "; ".join(
         [f"{event.trigger} took {event.seconds:.2f}s{flag}", f"{len(status.installed)} installed", *results]
     )

@@ -63,7 +63,9 @@ def _changes(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> dict[Any, str]:
 def _settings(state: AgentState, enabled: bool) -> dict[str, Any]:
     if not state.settings:
         return {}
-    return state.settings.model_dump(mode="json", exclude_defaults=True) | {
+    return state.settings.model_dump(mode="json", exclude_defaults=True, exclude={"paused"}) | {
+        "rolled back": state.settings.paused,
+        "sync": state.settings.sync,
         "experiment": enabled,
         "managed": state.managed,
         "revision": state.revision.revision if state.revision else None,

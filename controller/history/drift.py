@@ -33,10 +33,12 @@ class Drift(NamedTuple):
 
 
 def drift_of(state: AgentState, enabled: bool) -> list[Drift]:
-    """As the log last saw it."""
+    """As the log last saw it. Nothing is expected of an agent that is not managed."""
+    if not state.settings or state.forgotten:
+        return []
     rows = [
         Drift(state.name, harness, plugin, kind, path)
-        for harness in (state.settings.harnesses if state.settings else ())
+        for harness in state.settings.harnesses
         for plugin, faults in faults_in(state, harness, enabled).items()
         for kind, path in faults
     ]
@@ -88,7 +90,7 @@ def occupant(seen: Sighting) -> str:
 def _faults(history: HarnessState, name: str, digest: str, recipe: str | None) -> Iterator[Fault]:
     installed, seen = present(history, name), history.observed.plugins.get(name)
     if seen:
-        if installed is history.installed.get(name):  # or they are about a copy that Scion has replaced
+        if history.installed.get(name, installed) is installed:  # or Scion has replaced the copy they are of
             yield from ((finding.kind, finding.path) for finding in seen.findings)
         if seen.error:
             yield "unreadable", _place(history, name)

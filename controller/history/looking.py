@@ -1,6 +1,8 @@
 """Looking at an agent's home and templates as they are now, and logging what is new. Neither is changed."""
 
 import os
+from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +17,10 @@ from store.store import Store
 
 if TYPE_CHECKING:
     from controller.bundles.templates import Chain
+
+Content = Callable[[Bundle], object]  # what must be equal in two readings of a bundle
+
+_READINGS = ("provision", "sync", "scion")  # the causes of a revision that read the templates
 
 
 def is_here(settings: Settings | None) -> bool:
@@ -33,29 +39,29 @@ class Templates:
         """Gives warnings. A template that is gone is no drift: a start needs none."""
         if not state.revision or not state.templates or not is_enabled(self._store, state):
             return []
-        if gone := [template for template in state.templates if not os.path.isdir(template)]:
-            return [
-                f"template {template} is gone, so it was not compared with what is staged"
-                for template in gone
-            ]
-        seen = self._compare(state, state.revision)
+        gone = [template for template in state.templates if not os.path.isdir(template)]
+        seen = TemplatesObserved() if gone else self._compare(state, state.revision)
         if seen != (state.templates_observed or TemplatesObserved()):
             with self._store.log.transaction():
                 if self._store.agent(state.name).revision == state.revision:  # or it was revised meanwhile
                     self._store.append(state.name, [seen])
-        return []
+        return [
+            f"template {template} is gone, so it was not compared with what is staged" for template in gone
+        ]
 
     def _compare(self, state: AgentState, staged: Provisioned) -> TemplatesObserved:
         templates = state.templates
+        content: Content = attrgetter("digest", "skills_dir_conflict")
         if state.settings and state.settings.scion:
             from controller.scion.templates import with_default
 
             templates = with_default(state.settings, templates)
+            content = attrgetter("digest")  # its conflicts are also with skills that no template has
         chain = self._chain(templates)
         if isinstance(chain, str):
             return TemplatesObserved(invalid=chain)
-        moved = _moved(staged.bundles, chain.bundles)
-        if moved and (rejected := self._backed_out(state)) and not _moved(rejected.bundles, chain.bundles):
+        moved = _moved(staged, chain, content)
+        if moved and (rejected := self._backed_out(state)) and not _moved(rejected, chain, content):
             return TemplatesObserved()
         return TemplatesObserved(moved=moved)
 
@@ -63,11 +69,7 @@ class Templates:
         """The last reading of the templates, if the agent was rolled back from it on purpose."""
         if state.settings and state.settings.paused:
             for logged in self._store.log.read(state.name, types=[Provisioned], newest_first=True):
-                if isinstance(logged.event, Provisioned) and logged.event.cause in (
-                    "provision",
-                    "sync",
-                    "scion",
-                ):
+                if isinstance(logged.event, Provisioned) and logged.event.cause in _READINGS:
                     return logged.event
         return None
 
@@ -82,8 +84,9 @@ class Templates:
         return self._chains[templates]
 
 
-def _moved(staged: tuple[Bundle, ...], current: tuple[Bundle, ...]) -> dict[str, str]:
-    old, new = ({b.name: (b.digest, b.pass_env) for b in bundles} for bundles in (staged, current))
+def _moved(revision: Provisioned, chain: "Chain", content: Content) -> dict[str, str]:
+    staged, current = revision.bundles, chain.bundles
+    old, new = ({b.name: content(b) for b in bundles} for bundles in (staged, current))
     return {
         bundle.name: os.path.normpath(os.path.join(bundle.origin.template or "", bundle.origin.path))
         for bundle in staged + current

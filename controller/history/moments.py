@@ -68,10 +68,6 @@ def parse(when: str) -> Moment:
     raise UsageError(f'"{printable(when[:_LONGEST])}" is not a moment; give {FORMS}')
 
 
-def resolve(store: Store, when: str, agent: str | None = None) -> int:
-    return min(parse(when).until(store, agent), store.log.head())
-
-
 def event_at(store: Store, seq: int) -> Logged:
     (logged,) = store.log.read(after=seq - 1, until=seq)
     return logged

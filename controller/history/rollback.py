@@ -36,7 +36,7 @@ def target_of(store: Store, agent: str, to: Moment | None) -> Provisioned | None
 def undoing(store: Store, selection: Selection, results: Sequence[Revised]) -> str | None:
     """The command that backs out a rollout which has just been logged."""
     changed = [each.agent for each in results if each.changed and each.before.revision]
-    if len(results) < 2 or not changed:
+    if not changed or not (selection.using or selection.everyone or len(results) > 1):
         return None
     rollout = filter(None, (store.log.last(agent, Provisioned) for agent in changed))
     before = min(logged.seq for logged in rollout) - 1

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from controller.history.drift import Fault, faults_in, in_words, occupant, present
+from reconcilers import harnesses
 from reconcilers.planner import OUT_OF_TIME
 from store.bundle import Bundle
 from store.installation import Installation
@@ -117,7 +118,7 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
     if seen.error:
         return Standing("failed", f"it cannot be looked at: {seen.error}", start)
     if seen.foreign:
-        return _displaced(state, bundle, occupant(seen), "drifted" if installed else "skipped")
+        return _displaced(state, harness, bundle, seen, "drifted" if installed else "skipped")
     if seen.blocked and faults:
         return Standing("stale" if outdated else "drifted", seen.blocked, command(state, "repair"))
     if faults and (excuse := _last_excuse(state, harness, name)):
@@ -143,11 +144,12 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
     return Standing("pending", "no start has installed it yet", start) if faults else IN_SYNC
 
 
-def _displaced(state: AgentState, bundle: Bundle, why: str, word: Word) -> Standing:
-    if why.endswith("the one Scion generated"):
-        return Standing(word, why, command(state, "repair"))
-    if bundle.skills_dir_conflict and why.startswith("a skill named"):
+def _displaced(state: AgentState, harness: str, bundle: Bundle, seen: Sighting, word: Word) -> Standing:
+    why, marker = occupant(seen), harnesses.harness(harness).tenancy.marker
+    if bundle.skills_dir_conflict and harness == "claude":
         return Standing(word, f"{why}; rename the template's skill", command(state, "provision", "start"))
+    if marker and any(each.kind == "edited" and each.path.endswith(f"/{marker}") for each in seen.findings):
+        return Standing(word, why, command(state, "repair"))
     return Standing(word, f"{why}; move that away first", command(state, "start"))
 
 
@@ -155,7 +157,6 @@ def _is_left_to_scion(state: AgentState, harness: str) -> bool:
     if not (state.settings and state.settings.scion):
         return False
     from controller.scion.installer import is_left_to_scion
-    from reconcilers import harnesses
 
     return is_left_to_scion(harnesses.harness(harness), state.harness(harness).cli_version)
 

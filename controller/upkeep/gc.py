@@ -28,7 +28,7 @@ def collect(store: Store, keep: int = DEFAULT_KEEP) -> Collected:
     if not store.on_disk:
         return collected
     with store.files.lock(shared=False):
-        needed = _needed(store, max(keep, 1))
+        needed = _needed(store, keep)
         for entry in store.files.blobs.entries():
             size = entry.stat().st_size
             if entry.name in needed:

@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ from pydantic_core import from_json, to_json
 
 from controller.upkeep import archive
 from controller.upkeep.archive import Refused
+from controller.upkeep.spool import Spool
 from store.errors import StoreError
 from store.events import EVENT_TYPES, Configured, Imported, decode
 from store.log import MACHINE, NewRow
@@ -77,31 +79,35 @@ def check(file: BinaryIO, earlier: Iterable[Imported]) -> Contents:
 
 def import_history(store: Store, file: BinaryIO, contents: Contents, label: str, *, named: bool) -> Arrival:
     """`label` tells this machine from others. If the user `named` it, every agent's name gets it."""
-    with store.files.staging() as stage:
-        lines = archive.read(file)
+
+    def placing() -> tuple[int, dict[str, str]]:
+        previous = _continued(store, contents, MACHINE + label if named else None)
+        return previous.events if previous else 0, _names(store, contents, previous, label, named)
+
+    known, names = placing()
+    agents = {there: here for there, here in sorted(names.items()) if _is_agent(there)}
+    arrival = Arrival(max(contents.events - known, 0), agents)
+    if not arrival.events or store.rehearsal:
+        return arrival
+    with store.files.staging() as stage, closing(Spool(store)) as spool:
+        for (kind, address), group in itertools.groupby(archive.read(file), _subject):
+            if kind == "event":
+                spool.add_rows(_rows(group, known, names, contents))
+            elif kind == "tree":
+                spool.add_listing(address, b"".join(_pieces(address, group)))
+            else:
+                stage.add_stream(_pieces(address, group))
+        store.files.keep(stage)
+        digest = contents.digests[contents.events]
         with store.log.transaction():
-            previous = _continued(store, contents, MACHINE + label if named else None)
-            names = _names(store, contents, previous, label, named)
-            agents = {there: here for there, here in sorted(names.items()) if _is_agent(there)}
-            known = previous.events if previous else 0
-            if known >= contents.events or store.rehearsal:
-                return Arrival(max(contents.events - known, 0), agents)
-            for (kind, address), group in itertools.groupby(lines, _subject):
-                if kind == "event":
-                    store.log.append_rows(_rows(group, known, names, contents))
-                elif kind == "tree":
-                    store.files.save_listing(
-                        address, b"".join(_pieces(address.removeprefix("sha256:"), group))
-                    )
-                else:
-                    stage.add_stream(_pieces(address, group))
-            store.files.keep(stage)
-            digest = contents.digests[contents.events]
+            if placing() != (known, names):
+                raise Refused("was being read while the store gained an agent or an import; try again")
+            spool.append()
             store.append(
                 "",
                 [Imported(history=contents.digests[1], events=contents.events, digest=digest, names=names)],
             )
-    return Arrival(contents.events - known, agents)
+    return arrival
 
 
 def label_of(text: str) -> str:
@@ -127,12 +133,12 @@ def _checked(file: BinaryIO) -> Iterator[archive.EventLine]:
             seen_events = True
             yield from group  # type: ignore[misc]
         else:
-            for _ in _pieces(address.removeprefix("sha256:"), group):
+            for _ in _pieces(address, group):
                 pass
 
 
-def _pieces(sha: str, lines: Iterable[archive.Line]) -> Iterator[bytes]:
-    hasher = hashlib.sha256()
+def _pieces(address: str, lines: Iterable[archive.Line]) -> Iterator[bytes]:
+    sha, hasher = address.removeprefix("sha256:"), hashlib.sha256()
     for line in lines:
         assert line[0] != "event"
         hasher.update(piece := archive.content_of(line))

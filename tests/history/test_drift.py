@@ -141,3 +141,47 @@ def test_a_server_renamed_around_the_users_own_is_not_stale_after_a_revision(wor
     world.bundle("lint", files={"new.txt": "new"})
     world.run("provision")
     assert drift(world) == {("codex", "lint", "stale")}
+
+
+def test_a_template_that_changed_and_then_went_is_no_drift(world):
+    world.bundle("notes", files={"new.txt": "new"})
+    assert drift(world)
+    shutil.rmtree(world.root / "templates")
+    assert not drift(world)
+    assert cells(world) == {"notes": ["in sync"], "lint": ["in sync"]}
+
+
+def test_a_template_skill_that_takes_a_plugins_name(world):
+    write(world.root / "templates/web/skills/notes/SKILL.md", "---\nname: notes\ndescription: d\n---\n")
+    assert drift(world) == {(None, "notes", "template-changed")}
+    world.run("provision")
+    assert (None, "notes", "template-changed") not in drift(world)
+
+
+def test_what_a_start_cannot_mend_is_named(world):
+    write(world.home / CONFIG, "[")
+    assert "config.toml: line 1" in world.run("drift", code=1).stderr
+    write(world.home / ".claude/skills/notes/SKILL.md", "mine")
+    world.run("start", "--harness", "claude")
+    assert "was not installed by Scion; move that away first" in world.run("drift", code=1).stderr
+
+
+def test_repair_is_offered_only_where_it_works(world):
+    world.apply("claude")
+    marker = world.installed("claude", "notes") / ".claude-plugin"
+    write(marker / "plugin.json", "{}")
+    assert ("claude", "notes", "foreign") in drift(world)
+    follow(world, explained(world, "notes")["fixes"])
+    assert not drift(world)
+    marker.rename(marker.with_name("moved"))
+    marker.symlink_to("moved")
+    assert ("claude", "notes", "foreign") in drift(world)
+    assert explained(world, "notes")["fixes"] == ["plugkeep start local"]
+
+
+def test_uninstalling_a_forgotten_agent_is_neither_drift_nor_the_flag(world):
+    world.run("forget", "--uninstall")
+    assert not drift(world, "local")
+    told = explained(world, "notes")["text"]
+    assert "`plugkeep forget` at" in told
+    assert "experiment" not in told and "flag off" not in world.run("log").stdout

@@ -106,3 +106,11 @@ def test_an_agent_that_came_later_is_left_as_it_is(world):
     assert version(world) == "2.0.0"
     assert "late had no revision then" in world.run("rollback", "--using", "web", "--to", before).stderr
     assert (version(world), version(world, world.root / "late")) == ("1.0.0", "2.0.0")
+
+
+def test_a_rollout_to_one_agent_prints_it_too(world):
+    release(world, "1.0.0")
+    world.bundle("notes", version="2.0.0")
+    before = head(world)
+    undo = world.json("provision", "--using", "web")["rollback"]
+    assert undo == f"plugkeep rollback --using web --to {before}"

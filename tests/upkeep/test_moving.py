@@ -11,6 +11,7 @@ from freezegun import freeze_time
 
 from controller.flag import is_enabled
 from controller.upkeep import archive
+from controller.upkeep.spool import Spool
 from store.store import Store
 from tests.support.world import World, snapshot, write
 from tests.upkeep.common import blob, live_a_little, problems, release, rows, sql
@@ -232,3 +233,25 @@ def test_dry_runs_write_nothing(world, desk):
     assert not (world.root / "out").exists()
     assert desk.json("import", export(world), "--dry-run")["events"] == 3
     assert not desk.store.exists()
+
+
+@pytest.mark.parametrize("rival", ["flag", "agent"])
+def test_others_can_write_while_a_file_is_read(world, desk, monkeypatch, rival):
+    release(world, "first")
+    file, add_rows = export(world), Spool.add_rows
+
+    def interrupted(rows):
+        yield next(rows)
+        if rival == "flag":
+            other = desk.spawn("experiment", "on")
+        else:
+            other = desk.spawn("apply", desk.template("notes"), "--home", desk.home, "--harness", "claude")
+        other.communicate(timeout=30)
+        assert other.returncode == 0
+        yield from rows
+
+    monkeypatch.setattr(Spool, "add_rows", lambda spool, rows: add_rows(spool, interrupted(rows)))
+    result = desk.run("import", file, code=0 if rival == "flag" else 1)
+    assert ("try again" in result.stderr) == (rival == "agent")
+    assert names(desk) == ["local"]
+    assert not problems(desk, code=0)

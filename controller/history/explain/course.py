@@ -26,7 +26,12 @@ _DEEDS = {
     "unfinished": "install",
     "unwanted": "remove",
 }
-_OCCASIONS = {"repair": "the repair", "rollback": "the rollback", "scion": "Scion's own start"}
+_OCCASIONS = {
+    "repair": "the repair",
+    "rollback": "the rollback",
+    "forget": "`plugkeep forget`",
+    "scion": "Scion's own start",
+}
 _TROUBLES = {
     "missing": "lost files",
     "mode-changed": "had a file's mode changed",
@@ -182,17 +187,12 @@ class Course:
                 return f"skipped it: {excuse}" if excuse else "removed it"
             kept = seen and any(finding.kept for finding in seen.findings)
             return "kept the edit, which only a repair undoes" if kept else None
-        if action.kind in ("defer", "give-up"):
-            verb = (
-                "gave it up"
-                if action.kind == "give-up"
-                else "deferred it"
-                if action.cause == "budget"
-                else ""
-            )
-            return f"{verb or 'left it alone'}: {action.reason}"
+        if action.kind == "give-up":
+            return f"gave it up: {action.reason}"
+        if action.kind == "defer":
+            return f"{'deferred it' if action.cause == 'budget' else 'left it alone'}: {action.reason}"
         verb = _DEEDS.get(action.cause, action.kind)
-        why = action.reason if started.enabled else "the experiment was off"
+        why = action.reason if started.enabled or started.trigger == "forget" else "the experiment was off"
         because = "" if action.cause in ("new", "drift", "repair") else f" ({why})"
         if excuse:
             return f"tried to {verb} it{because} and failed: {excuse}"
