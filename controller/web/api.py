@@ -20,7 +20,7 @@ from controller.web.summaries import Summary
 from store.errors import UsageError
 
 AGENTS, MOST_AGENTS = 20, 200  # to a page: each has to be folded
-EVENTS, MOST_EVENTS = 500, 5000
+EVENTS, MOST_EVENTS = 200, 5000
 PATIENCE = 5.0  # seconds to wait for the summaries
 
 
@@ -70,7 +70,7 @@ def log(query: Query) -> Response:
     if query.text("after"):
         since = Moment(seq=query.number("after", 0))
     else:
-        since = query.moment("since") if query.text("since") else Moment(seq=0)
+        since = query.shared_moment("since") if query.text("since") else Moment(seq=0)
     read = list(islice(events_since(query.store, query.agents() or None, since), limit))
     shown = about(plugin, read) if (plugin := query.text("plugin")) else read
     return _paged(query, [logged.as_json() for logged in shown], read[-1].seq if len(read) == limit else None)
@@ -78,7 +78,7 @@ def log(query: Query) -> Response:
 
 def _fleet(query: Query) -> tuple[int, dict[str, Summary]]:
     filters = query.filters()
-    seq = min(query.moment("at").until(query.store), query.store.log.head())
+    seq = min(query.shared_moment("at").until(query.store), query.store.log.head())
     if query.summaries.reach(seq, PATIENCE) < seq:
         raise HTTPException(503, "the service is still reading the history", {"Retry-After": "5"})
     return seq, narrowed(query.summaries.fleet(query.store, seq), *filters)

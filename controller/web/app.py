@@ -1,5 +1,6 @@
 """The web application: its routes, its guards, and how a failure is told."""
 
+import sqlite3
 import threading
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def application(
             Route("/healthz", _health),
             Mount("/static", StaticFiles(packages=[("controller.web", "static")])),
         ],
-        exception_handlers={HTTPException: _failure, PlugkeepError: _failure},
+        exception_handlers={HTTPException: _failure, PlugkeepError: _failure, sqlite3.Error: _failure},
     )
     app.state.folder, app.state.summaries, app.state.stopping = folder, summaries, stopping
     return TrustedHostMiddleware(Gate(app, token, _refusal), HOSTS)
@@ -65,7 +66,11 @@ def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, error.headers
     else:
-        status, message, headers = 500 if isinstance(error, StoreError) else 400, str(error), None
+        status, message, headers = (
+            500 if isinstance(error, StoreError | sqlite3.Error) else 400,
+            str(error),
+            None,
+        )
     if _is_for_people(request):
         response = render(
             "failure.html", status, links=Links(request), clock=None, version="", message=message

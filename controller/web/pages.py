@@ -38,7 +38,7 @@ def page(path: str, template: str, view: View) -> Route:
         request, store = query.request, query.store
         agent = query.agent() if request.path_params else None
         moment, head = query.moment("at"), store.log.head()
-        asked = min(moment.until(store, agent), head)
+        asked = min((moment if agent else query.shared_moment("at")).until(store, agent), head)
         if moment != NOW and moment.seq is None:  # "2h ago" would not stay the same moment
             return RedirectResponse(Links(request, asked).here(), 303)
         seq = query.summaries.reach(asked, PATIENCE)

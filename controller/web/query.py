@@ -1,5 +1,6 @@
 """A request's parameters, and the store that answers it."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from starlette.responses import Response
 from controller.history import moments
 from controller.web.summaries import WORST_FIRST, Summaries
 from store.errors import UsageError
+from store.events import Imported
 from store.log import EVERYTHING, MACHINE
 from store.store import Store
 
@@ -30,6 +32,16 @@ class Query:
 
     def moment(self, name: str) -> moments.Moment:
         return moments.parse(self.text(name) or "now")
+
+    def shared_moment(self, name: str) -> moments.Moment:
+        """For the whole fleet. A log with no import is in order of time, so one search stands for a thousand."""
+        moment, log = self.moment(name), self.store.log
+        if moment.time is None or log.last("", Imported):
+            return moment
+        seqs = range(1, log.head() + 1)
+        return moments.Moment(
+            seq=bisect_right(seqs, moment.time, key=lambda seq: moments.event_at(self.store, seq).at)
+        )
 
     def filters(self) -> tuple[str, str]:
         """The words and the state that narrow the fleet."""

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -31,6 +32,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "clock": clock,
+    "day": lambda at: datetime.fromisoformat(at).strftime("%b %e"),
     "basename": os.path.basename,
     "slug": lambda state: state.replace(" ", "-"),
     "thousands": "{:,}".format,

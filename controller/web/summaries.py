@@ -23,7 +23,7 @@ from controller import flag
 from controller.history import drift, standing
 from controller.history.moments import time_of
 from controller.history.standing import Standing, Word
-from store.events import EVENT_TYPES, HarnessEvent, Logged, Observed, Started
+from store.events import EVENT_TYPES, HarnessEvent, Logged, Observed, Planned, Started
 from store.log import MACHINE
 from store.state import FOLD_VERSION, AgentState
 from store.store import Store
@@ -158,18 +158,25 @@ def _changes(
     streams = (
         store.log.read(owner, after=after, until=until) for owner in (agent, store.log.machine_of(agent))
     )
-    last: Summary | object | None = object()
+    last = None
     enabled = flag.is_enabled(store, state, after)
-    for commit in _commits(heapq.merge(*streams, key=attrgetter("seq"))):
+    for number, commit in enumerate(_commits(heapq.merge(*streams, key=attrgetter("seq")))):
+        if stopping():
+            return
         for logged in commit:
             if logged.agent == agent:
                 state.apply(logged.event, logged.seq)
         if any(logged.event.type not in _IN_A_HARNESS for logged in commit):
             enabled = flag.is_enabled(store, state, commit[-1].seq)
-        if last != (last := summarise(state, enabled)):
+        elif last and last.state == "in sync" and not last.drift and all(map(_is_idle, commit)):
+            continue  # most of a long history
+        if last != (last := summarise(state, enabled)) or not number:
             yield commit[-1].seq, last
-        if stopping():
-            return
+
+
+def _is_idle(logged: Logged) -> bool:
+    event = logged.event
+    return type(event) is Started or (type(event) is Planned and not event.actions)
 
 
 def _commits(events: Iterable[Logged]) -> Iterator[list[Logged]]:

@@ -13,7 +13,7 @@ from store.events import Logged
 from store.log import Log
 
 STEPS = 24
-EVENTS = 1000  # read for one stretch, however few steps they make
+READINGS = (200, 1000)  # events: what is usually enough for that many steps, and the most that are read
 
 Kind = Literal["provision", "settings", "flag", "start", "drift", "look"]
 
@@ -79,9 +79,14 @@ class Stretch(NamedTuple):
 def stretch(log: Log, agent: str, until: int) -> Stretch:
     """The latest steps up to an event."""
     streams = (log.read(owner, until=until, newest_first=True) for owner in (agent, log.machine_of(agent)))
-    recent = list(islice(heapq.merge(*streams, key=attrgetter("seq"), reverse=True), EVENTS))
-    steps = _without_repeats(_steps(reversed(recent)))
-    cut = len(recent) == EVENTS
+    backwards = heapq.merge(*streams, key=attrgetter("seq"), reverse=True)
+    recent: list[Logged] = []
+    for size in READINGS:
+        recent += islice(backwards, size - len(recent))
+        steps = _without_repeats(_steps(reversed(recent)))
+        if len(steps) > STEPS:
+            break
+    cut = len(recent) == size
     if cut and len(steps) > 1:
         del steps[0]  # it may lack its beginning
     return Stretch(steps[-STEPS:], cut or len(steps) > STEPS)

@@ -65,7 +65,10 @@ def test_the_api_answers_as_the_commands_do(world, serve):
     drift = world.json("drift", code=1)
     site = serve()
 
-    for at in ("now", before, before - 2, 0):
+    time = world.events()[before - 1]["at"]
+    assert site.json("/api/fleet", at=time)["seq"] == before
+    assert site.json("/api/log", since=time) == world.events("--since", time)
+    for at in ("now", time, before, before - 2, 0):
         assert site.json("/api/status", at=at) == world.json("status", "--at", at)
     assert site.json("/api/status", agent="b", at="r1") == world.json("status", "b", "--at", "r1")
     assert site.json("/api/drift") == drift

@@ -60,7 +60,7 @@ function show(name, value) {
 // Resting 20 times as long as a refresh took keeps an open page from taking the service's time.
 async function follow() {
   const began = performance.now();
-  if (!document.hidden && !pending && getSelection().isCollapsed) await load({ "If-None-Match": `"${version}"` });
+  if (!document.hidden && !pending) await load({ "If-None-Match": `"${version}"` });
   setTimeout(follow, Math.min(Math.max(1000, 20 * (performance.now() - began)), 5000));
 }
 
@@ -84,6 +84,9 @@ document.addEventListener("click", async (event) => {
   button.textContent = "Copied";
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
+
+const step = document.querySelector("[aria-current=step]");
+step?.closest(".scroll").scrollTo(step.offsetLeft - innerWidth / 2, 0);
 
 if (version) {
   for (const region of document.querySelectorAll("[data-region]")) drawn.set(region.id, region.innerHTML);
