@@ -17,7 +17,7 @@ _MODELS: dict[str, type[Server]] = {
     "streamable-http": RemoteServer,
     "sse": RemoteServer,
 }
-_CWD_ROOT = re.compile(r"\./|\$\{PLUGIN_(?:ROOT|DATA)\}(?:/|\Z)")
+_CWD_ROOT = re.compile(rf"\./|{PLACEHOLDER.pattern}(?:/|\Z)")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL_BUT_TAB = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 

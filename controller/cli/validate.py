@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from controller.bundles.loader import load_bundle
+from controller.bundles.loader import load_working_copy
 from controller.bundles.template_config import find_config
 from controller.bundles.templates import folder_of, load_chain
 from controller.cli.options import harness_option
@@ -78,7 +78,7 @@ def _judge(path: Path, harnesses: Sequence[str]) -> Verdict:
             verdict.bundles, verdict.skipped = chain.bundles, chain.skipped
             verdict.warnings += chain.warnings
         else:
-            verdict.bundles = (load_bundle(folder, stage, Origin(path=str(folder))),)
+            verdict.bundles = (load_working_copy(folder, stage, Origin(path=str(folder))),)
     except PlugkeepError as error:
         verdict.error = str(error)
     verdict.warnings += (warning for bundle in verdict.bundles for warning in bundle.warnings)

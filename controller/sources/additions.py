@@ -43,9 +43,8 @@ class Additions:
         self._options = dataclasses.replace(options, defaults=True)
         state = store.agent(agent)
         self._old = state.settings if state.managed else None
-        self._home = configure(
-            agent, self._old, self._options, host
-        ).home  # a bad option fails before a fetch
+        # Now, so that a bad option fails before a fetch.
+        self._home = configure(agent, self._old, self._options, host).home
         # What was uninstalled when the agent was forgotten must not come back with one new plugin.
         same_home = state.settings and state.settings.home == self._home
         self._afresh = state.forgotten and not (
@@ -158,9 +157,8 @@ class Additions:
             changes.configure(self.agent, configure(self.agent, old, self._options, self._host))
             added = {} if afresh else {bundle.name: bundle for bundle in changes.current(self.agent).added}
             yield changes, added
-            emptied: Sequence[str] = ("templates", "bundles", "skipped", "warnings") if afresh else ()
-            content: dict[str, Any] = dict.fromkeys(emptied, ()) | {"added": tuple(added.values())}
-            changes.revise(self.agent, cause, **content)
+            emptied: dict[str, Any] = {"templates": (), "bundles": (), "skipped": (), "warnings": ()}
+            changes.revise(self.agent, cause, added=tuple(added.values()), **(emptied if afresh else {}))
 
 
 def _read_again(reader: Reader, old: Bundle, ref: str | None) -> Bundle:

@@ -16,6 +16,7 @@ from controller.bundles.loader import load_working_copy
 from controller.bundles.manifest import MANIFEST, claims_format
 from controller.bundles.problems import Invalid, quoted
 from controller.bundles.template_config import find_config
+from controller.bundles.templates import folder_of
 from controller.sources.address import Address
 from reconcilers.host import Host
 from store.bundle import Bundle, Origin
@@ -41,9 +42,7 @@ class Source:
     def parse(cls, text: str, ref: str | None, path: str | None) -> Self:
         """A local repository is read as the folder that it is, unless it is bare or a ref is given."""
         inside = None if path is None else _relative(path)
-        local = os.path.abspath(os.path.expanduser(text))
-        if os.path.basename(local) == MANIFEST and os.path.isfile(local):
-            local = os.path.dirname(local)
+        local = os.path.abspath(folder_of(Path(os.path.expanduser(text))))
         if not text or not os.path.isdir(local):
             if text and set(text).isdisjoint(":@?"):
                 raise PlugkeepError(f"{quoted(text)} is not a folder; for git, give a whole URL")

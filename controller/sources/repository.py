@@ -137,8 +137,6 @@ class Repository:
 
 
 def _check_limits(files: Sequence[_File]) -> None:
-    if len(files) > MAX_ENTRIES:
-        raise past_limit(f"{MAX_ENTRIES} files")
     if sum(file.size for file in files) > MAX_BYTES:
         raise past_limit(f"{MAX_BYTES >> 20} MiB")
     folders: set[str] = set()
