@@ -1,0 +1,126 @@
+"""Every place that a start reads in a home, given a value that does not belong there."""
+
+import json
+import random
+import shutil
+import tomllib
+
+import pytest
+import tomlkit
+import yaml
+
+from reconcilers.harnesses import NAMES
+from tests.contract.subject import MUSE, OURS, REGISTRIES, Subject
+from tests.inputs.consulted import CONSULTED
+from tests.support.world import snapshot, write
+
+SAMPLE = 12  # for each harness; --thorough tries all
+
+MISFITS = [
+    None,
+    True,
+    False,
+    -1,
+    1.5,
+    "",
+    "../x\0\n\x1b[31m",
+    "\ud800",
+    [],
+    [[], {}, 1],
+    {},
+    {"\ud800\n": {"a": []}},
+]
+LOAD = {".json": json.loads, ".toml": tomllib.loads, ".yaml": yaml.safe_load}
+DUMP = {".json": json.dumps, ".toml": tomlkit.dumps, ".yaml": yaml.safe_dump}
+
+
+def places(value, above=()):
+    yield above
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from places(value[key], (*above, key))
+
+
+def replaced(value, place, misfit):
+    if not place:
+        return misfit
+    copy = value.copy()
+    copy[place[0]] = replaced(value[place[0]], place[1:], misfit)
+    return copy
+
+
+def spoilt(file, document):
+    """Each way to put one misfit into the document."""
+    for place in places(document):
+        if file.name == "installed.json" and "cache_path" in place:
+            continue  # muse's note to itself, which only an install reads
+        for misfit in MISFITS:
+            try:
+                yield file, place, misfit, DUMP[file.suffix](replaced(document, place, misfit)).encode()
+            except (TypeError, ValueError):
+                continue  # TOML has no form for it
+
+
+def documents(subject):
+    home, name = subject.home, subject.name
+    paths = [
+        *CONSULTED.get(name, ()),
+        REGISTRIES.get(name),
+        f"{OURS}/state-{name}.json",
+        f"{OURS}/status-{name}.json",
+    ]
+    files = [home / path for path in dict.fromkeys(paths) if path] + sorted(home.rglob("marketplace.json"))
+    found = {file: LOAD[file.suffix](file.read_text()) for file in files}
+    if name == "claude":
+        found[home / OURS / "pending-claude.json"] = found[home / OURS / "state-claude.json"]
+    if name == "muse-code":
+        found[home / MUSE / "plugins/installed.json"] = subject.registry()
+    return found
+
+
+@pytest.mark.parametrize("harness", NAMES)
+def test_a_start_neither_crashes_nor_lies_nor_loses_anything(world, harness, request, record_property):
+    subject = Subject(world, harness)
+    for path, document in CONSULTED.get(harness, {}).items():
+        write(world.home / path, DUMP[(world.home / path).suffix](document))
+    subject.apply("kit")
+    if harness != "muse-code":  # whose copy is its own to replace
+        write(subject.root("kit") / "output", "the user's")
+    cases = [case for file, document in documents(subject).items() for case in spoilt(file, document)]
+    chance = random.Random(harness)
+    if not request.config.getoption("--thorough"):
+        cases = chance.sample(cases, SAMPLE)
+    for folder in (world.home, world.store):
+        shutil.copytree(folder, f"{folder}.whole", symlinks=True)
+
+    faults = []
+    for file, place, misfit, content in cases:
+        for folder in (world.home, world.store):
+            shutil.rmtree(folder)
+            shutil.copytree(f"{folder}.whole", folder, symlinks=True)
+        write(file, content)
+        if lost := chance.random() < 0.5:
+            shutil.rmtree(world.store)
+        task = chance.choice(["keep", "update", "remove"])
+        try:
+            check(subject, task)
+        except Exception as error:
+            faults.append(f"{file.name} {place} = {misfit!a}, {task}, store lost: {lost}: {error!r:.300}")
+    assert not faults, "\n".join(faults)
+    record_property("counts", {"wrong types": len(cases)})
+
+
+def check(subject, task):
+    world = subject.world
+    world.bundle("kit", files={"new": ""} if task == "update" else None)
+    result = subject.apply(*(["kit"] if task != "remove" else []), code=None)
+    assert "\x1b[31" not in result.output
+    if result.exit_code:
+        assert result.stderr
+    elif task != "remove":
+        assert subject.has("kit") or "is installed as" in result.stderr
+        assert (subject.root("kit") / "new").exists() == (task == "update")
+    contents = [content for _, content, _ in snapshot(world.home).values()]
+    assert b"the user's" in contents or subject.name == "muse-code"
+    world.run("drift", code=None)
+    world.run("explain", "local")
