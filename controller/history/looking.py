@@ -53,9 +53,9 @@ class Templates:
         templates = state.templates
         content: Content = attrgetter("digest", "skills_dir_conflict")
         if state.settings and state.settings.scion:
-            from controller.scion.templates import with_default
+            from controller.scion.templates import located_again, with_default
 
-            templates = with_default(state.settings, templates)
+            templates = with_default(state.settings, located_again(state.settings, templates))
             content = attrgetter("digest")  # its conflicts are also with skills that no template has
         chain = self._chain(templates)
         if isinstance(chain, str):
