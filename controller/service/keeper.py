@@ -59,7 +59,7 @@ class Keeper:
         self._attention.choose()
         self.sweep()
         service.every(service.resync, "resync", lambda *_: self.sweep(), at_once=False)
-        service.every(service.resync / 10, "watched", self._check_watched, at_once=False)
+        service.every(service.recheck, "watched", self._check_watched, at_once=False)
 
     def catch_up(self) -> None:
         """Act on the events that anyone has logged since the last call. With none, it is one small query."""

@@ -44,6 +44,7 @@ class Service:
         self.host = host
         self.observe_only = observe_only  # nothing outside the store may be written
         self.resync = resync  # seconds between looks at every agent
+        self.recheck = resync / 5  # between looks at those that are watched
         self.watcher = Watcher()  # for `Watch`
         self.running: set[str] = set()
         self.held: set[str] = set()

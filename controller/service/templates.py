@@ -51,7 +51,7 @@ class Templates:
         self._chain_of: dict[str, Folders] = {}
         self._followed: dict[Folders, _Followed] = {}
         service.every(service.resync, "templates", partial(self._resync, False), at_once=False)
-        service.every(service.resync / 10, "watched templates", partial(self._resync, True), at_once=False)
+        service.every(service.recheck, "watched templates", partial(self._resync, True), at_once=False)
 
     def consider(self, store: Store, state: AgentState, *, watched: bool) -> None:
         folders = state.templates if is_enabled(store, state) else ()

@@ -122,7 +122,7 @@ def measure_sweep_and_idling(service: Service, agents: list[str]) -> bool:
         head = store.log.head()
         seconds = statistics.median(time_of(partial(sweep, service, agents)) for _ in range(3))
         assert store.log.head() == head, "an unchanged sweep logged something"
-    period = service.resync / 10
+    period = service.recheck
     load = {
         "at rest": time_of(partial(time.sleep, period), time.process_time) / period,
         "resync": time_of(partial(sweep, service, agents), time.process_time) / service.resync,
