@@ -45,7 +45,7 @@ def first_keeps(
 
 def tool_prefix(name: str) -> str:
     """A server's name as the start of its tools' names: a letter first, and no dot or `__`."""
-    plain = re.sub(r"[^A-Za-z0-9]{2,}|[^A-Za-z0-9_]", "-", name).strip("-_")
+    plain = re.sub(r"[^A-Za-z0-9]{2,}|[^A-Za-z0-9_]", "-", name[:200]).strip("-_")
     return plain if plain[:1].isalpha() else f"mcp-{plain}".rstrip("-")
 
 

@@ -15,7 +15,6 @@ from store.installation import Entry, Scaffold
 from store.observation import FindingKind
 
 _ATTEMPTS = 20
-MAX_YAML = 256 << 10  # its parser needs seconds for this much
 
 
 class RegistryError(PlugkeepError):
@@ -57,8 +56,6 @@ class Registries:
         if file not in self._parsed or self._parsed[file][0] != data:
             try:
                 with self._naming(file):
-                    if format == "yaml" and len(data) > MAX_YAML:
-                        raise PlugkeepError(f"larger than {MAX_YAML >> 10} KiB")
                     self._parsed[file] = data, formats.parse(format, data)
             except RegistryError as error:
                 self._parsed[file] = data, error
