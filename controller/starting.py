@@ -56,7 +56,10 @@ def observe(store: Store, agent: str, host: Host, patience: float = PATIENCE) ->
                 return journal.state
         for name in journal.state.settings.harnesses:
             with Target(journal, harness(name), host) as target:
-                engine.observe(target, enabled=is_enabled(store, journal.state))
+                # Beside Scion, catching up records its installs, together with the start that made them.
+                engine.observe(
+                    target, enabled=is_enabled(store, journal.state), adopt=not target.settings.scion
+                )
         return journal.state
 
 

@@ -3,7 +3,7 @@
 It is level-based. A request says what the circumstances are, never what changed. The caller holds the home's lock.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from reconcilers.adoption import adoptable
@@ -22,6 +22,7 @@ from reconcilers.target import Target
 from store.decision import Action, Circumstances
 from store.errors import PlugkeepError
 from store.events import Adopted, Observed, Planned, Started
+from store.installation import Installation
 from store.observation import Observation
 
 # The budget is checked between batches, so this bounds how far a start can overrun it.
@@ -36,12 +37,16 @@ class Request:
     cli_version: str | None = None  # as reported from inside a mounted home
 
 
-def observe(target: Target, *, enabled: bool) -> Observation:
-    """Look without touching the home, and record what is new."""
+def observe(target: Target, *, enabled: bool, adopt: bool = False) -> Observation:
+    """Look without touching the home, and record what is new. With `adopt`, also installs that the log lacks."""
     files = StateFiles(target)
     blueprints = _blueprints(target, files, enabled, target.history.cli_version)
-    observation = Survey(target, blueprints, adoptable(target, files, blueprints)).observe(files)
+    found = adoptable(target, files, blueprints)
+    observation = Survey(target, blueprints, found).observe(files)
     _record(target, observation)
+    if adopt:
+        known = target.history.recorded.union(name for name, _ in observation.false_claims)
+        _adopt(target, {name: copies for name, copies in found.items() if name not in known})
     return observation
 
 
@@ -59,6 +64,14 @@ def _blueprints(target: Target, files: StateFiles, enabled: bool, cli_version: s
 def _record(target: Target, observation: Observation) -> None:
     if observation != target.history.observed:
         target.journal.record(Observed(harness=target.harness.name, observation=observation))
+
+
+def _adopt(target: Target, found: Mapping[str, Sequence[Installation]]) -> None:
+    for name, installations in found.items():
+        for installation in installations:
+            target.journal.record(
+                Adopted(harness=target.harness.name, plugin=name, installation=installation)
+            )
 
 
 class _Start:
@@ -107,11 +120,7 @@ class _Start:
         adopted = adoptable(target, self._files, blueprints)
         survey = Survey(target, blueprints, adopted, repair=self._request.repair)
         _record(target, survey.observe(self._files))
-        for name, installations in adopted.items():
-            for installation in installations:
-                target.journal.record(
-                    Adopted(harness=self._harness.name, plugin=name, installation=installation)
-                )
+        _adopt(target, adopted)
         return survey
 
     def _decide(self, circumstances: Circumstances) -> tuple[Action, ...]:

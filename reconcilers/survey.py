@@ -7,7 +7,7 @@ from reconcilers import obstacles
 from reconcilers.blueprint import Blueprint, Blueprints
 from reconcilers.findings import findings, unreadable_veto
 from reconcilers.home import describe
-from reconcilers.slot import is_update, slots
+from reconcilers.slot import Slot, is_update, slots
 from reconcilers.statefiles import StateFiles
 from reconcilers.target import Target
 from store.errors import PlugkeepError, StoreError
@@ -64,6 +64,8 @@ class Survey:
             if installed:
                 self._check_registries(installed, vetoes_only=True)
                 found = tuple(dict.fromkeys(findings(target, installed, current)))
+            elif wanted and written:
+                found = self._findings_in_adopted(name, written[-1], current)
             taken = obstacles.intrusion(target, current, repair=self._repair)
             fixed = (entry for each in written for entry in each.entries if not entry.renamable)
             taken = taken or obstacles.namesake(target, fixed, written)
@@ -81,8 +83,16 @@ class Survey:
         if taken:
             removal = "; removed only the files Scion installed" if self._is_ours(name) else ""
             foreign = f"plugin {name} not installed for {target.harness.name}: {taken}{removal}"
-            return Sighting(findings=found, foreign=foreign)
+            return Sighting(findings=found, foreign=foreign, occupant=taken)
         return Sighting(findings=found, blocked=blocked) if found or blocked else None
+
+    def _findings_in_adopted(self, name: str, copy: Installation, current: list[Slot]) -> tuple[Finding, ...]:
+        """Only a copy of the wanted content is known well enough to compare, and a claim holds no modes."""
+        if copy.recipe or copy.digest != self.blueprints.wanted[name].digest:
+            return ()
+        known = {"folders": tuple(each for each in copy.folders if each.tree), "data": None}
+        found = findings(self._target, copy.model_copy(update=known), current)
+        return tuple(dict.fromkeys(each for each in found if each.kind != "mode-changed"))
 
     def _obstacles(
         self, name: str, written: list[Installation], taken: str | None

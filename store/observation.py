@@ -19,7 +19,8 @@ class Finding(Record):
 
 class Sighting(Record):
     findings: tuple[Finding, ...] = ()
-    foreign: str | None = None  # why the plugin's place is someone else's
+    foreign: str | None = None  # its place is someone else's: the warning of a start that gives it up
+    occupant: str = ""  # the cause alone
     blocked: str | None = None  # why it may not be replaced
     error: str | None = None  # why it could not be looked at
 

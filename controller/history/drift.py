@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from store.installation import Installation
-from store.observation import Sighting
 from store.state import AgentState, HarnessState
 from store.text import some_of
 
@@ -80,11 +79,6 @@ def in_words(faults: Iterable[Fault]) -> str:
         if path and kind in _WORDS:
             paths[kind].append(path)
     return "; ".join(f"{_WORDS[kind]} {some_of(found, 3)}" for kind, found in paths.items())
-
-
-def occupant(seen: Sighting) -> str:
-    """What has the plugin's place, less the words about a removal that only a start carries out."""
-    return (seen.foreign or "").partition(": ")[2].removesuffix("; removed only the files Scion installed")
 
 
 def _faults(history: HarnessState, name: str, digest: str, recipe: str | None) -> Iterator[Fault]:

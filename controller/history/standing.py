@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from controller.history.drift import Fault, faults_in, in_words, occupant, present
+from controller.history.drift import Fault, faults_in, in_words, present
 from reconcilers import harnesses
 from reconcilers.planner import OUT_OF_TIME
 from store.bundle import Bundle
@@ -145,7 +145,7 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
 
 
 def _displaced(state: AgentState, harness: str, bundle: Bundle, seen: Sighting, word: Word) -> Standing:
-    why, marker = occupant(seen), harnesses.harness(harness).tenancy.marker
+    why, marker = seen.occupant, harnesses.harness(harness).tenancy.marker
     if bundle.skills_dir_conflict and harness == "claude":
         return Standing(word, f"{why}; rename the template's skill", command(state, "provision", "start"))
     if marker and any(each.kind == "edited" and each.path.endswith(f"/{marker}") for each in seen.findings):

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from reconcilers.harnesses import NAMES
 from tests.history.common import CONFIG, cells, disable, drift, explained, follow, skill_file
 from tests.support.world import snapshot, write
 
@@ -185,3 +186,25 @@ def test_uninstalling_a_forgotten_agent_is_neither_drift_nor_the_flag(world):
     told = explained(world, "notes")["text"]
     assert "`plugkeep forget` at" in told
     assert "experiment" not in told and "flag off" not in world.run("log").stdout
+
+
+@pytest.mark.parametrize("harness", sorted(set(NAMES) - {"muse-code"}))
+def test_installs_from_a_lost_store_are_seen_before_any_start(world, harness):
+    world.apply(harness)
+    shutil.rmtree(world.store)
+    world.bundle("lint", files={"new.txt": "new"})
+    world.run("experiment", "on")
+    template = world.root / "templates/web"
+    world.run("provision", "local", "--template", template, "--home", world.home, "--harness", harness)
+    assert drift(world) == {(harness, "lint", "stale")}
+    world.run("start", "--strict")
+    assert not drift(world)
+    world.run("replay")
+
+
+def test_an_install_that_was_taken_over_and_is_gone(world):
+    shutil.rmtree(world.store)
+    shutil.rmtree(world.installed("codex", "notes").parent)
+    world.apply("codex", "--budget", 0, code=1)
+    assert drift(world) == {("codex", "notes", "missing")}
+    assert cells(world) == {"notes": ["drifted"], "lint": ["in sync"]}

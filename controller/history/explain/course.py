@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice, pairwise
 
-from controller.history.drift import in_words, occupant
+from controller.history.drift import in_words
 from controller.history.moments import event_at, stamp
 from store.decision import Action
 from store.events import Installed, Logged, Observed, Outcome, Planned, Removed, Started
@@ -84,7 +84,7 @@ class Course:
         cut_off = not episode.previous and len(self.turns) == KEPT_TURNS  # the trail has lost its beginning
         if not cut_off:
             yield from self._last_right(episode.onset.seq, episode.previous)
-        how = in_words((each.kind, each.path) for each in seen.findings) or seen.error or occupant(seen)
+        how = in_words((each.kind, each.path) for each in seen.findings) or seen.error or seen.occupant
         yield f"{'already' if cut_off else 'first'} seen wrong at {stamp(episode.onset)}: {how}"
         mended = ending is not None and not isinstance(ending.event, Observed)
         last = self._start_after(ending.seq) if ending and mended else ending
