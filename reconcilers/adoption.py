@@ -39,9 +39,8 @@ def adoptable(target: Target, files: StateFiles, blueprints: Blueprints) -> dict
 def _installation(target: Target, name: str, claim: Claim, blueprints: Blueprints) -> Installation:
     bundle = blueprints.bundles.get(name)
     staged = _staged_tree(target, name, claim["digest"])
-    if same := bundle is not None and bundle.digest == claim["digest"]:
-        assert bundle
-    else:
+    same = bundle is not None and bundle.digest == claim["digest"]
+    if not bundle or not same:
         empty = target.files.add_tree({})
         version = printable(str(claim.get("version") or ""))[:200]
         bundle = Bundle(name=name, version=version, origin=Origin(path=""), digest=empty, clean=empty)

@@ -28,7 +28,12 @@ def install_by_cli(target: Target, step: Step, budget: Budget, *, repair: bool) 
     source = wanted.folders[0]
     old = _cache(target, step, source)
     with _rescuing(target, step, old) as rescued:
-        if old and step.action.cause in ("drift", "repair") and _damaged(old):
+        if (
+            old
+            and step.action.cause in ("drift", "repair")
+            and _damaged(old)
+            and _is_registered(target, step)
+        ):
             installer.remove(cli, target.registries, step.plugin)  # or it may keep the copy that it has
         receipt = installer.install(cli, target.registries, step.plugin, target.home.on_host(source.path))
         cache = _confirmed(target, Placed(path=receipt.cache, role="cache", tree=source.tree), step)
@@ -49,10 +54,14 @@ def install_by_cli(target: Target, step: Step, budget: Budget, *, repair: bool) 
 
 def remove_by_cli(target: Target, step: Step, budget: Budget) -> None:
     assert target.harness.installer
-    ours = (entry for each in step.written for entry in each.entries)
-    if not step.giving_up and any(target.registries.find(entry) is not entries.ABSENT for entry in ours):
+    if not step.giving_up and _is_registered(target, step):
         with _rescuing(target, step, _cache(target, step, None)):
             target.harness.installer.remove(_cli(target, budget), target.registries, step.plugin)
+
+
+def _is_registered(target: Target, step: Step) -> bool:
+    ours = (entry for each in step.written for entry in each.entries)
+    return any(target.registries.find(entry) is not entries.ABSENT for entry in ours)
 
 
 def _cli(target: Target, budget: Budget) -> Cli:

@@ -5,7 +5,7 @@ registry. A step that fails drops out, and the others carry on.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from reconcilers.budget import Budget
 from reconcilers.by_cli import install_by_cli, remove_by_cli, require_cli
@@ -62,6 +62,9 @@ class Executor:
         outcomes = [self._conclude(step) for step in self._steps]
         for outcome in outcomes:
             self._target.journal.record(outcome)
+        # Before the commit, or after a kill the old state file would pass for someone else's install.
+        with suppress(OSError, PlugkeepError):  # the end of the start tries again, and reports it
+            self._files.write_state()
         self._target.journal.commit()
         return outcomes
 
@@ -150,9 +153,8 @@ class Executor:
         for swap in step.outgoing:
             placed = swap.slot.placed
             if step.giving_up and placed.also:
-                step.leftovers |= bool(
-                    swap.slot.occupant
-                )  # the harness may have put the user's own copy here
+                # The harness may have put the user's own copy here.
+                step.leftovers |= bool(swap.slot.occupant)
             elif (tenancy.sticky and not step.wanted) or (shared and placed.role == "plugin"):
                 step.leftovers |= swap.prune()
             else:

@@ -79,6 +79,8 @@ def plugkeep() -> None:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # the log's paths must mean the same in every locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Start-up makes many objects and no garbage; looking for some would cost a tenth of a short command.
     gc.set_threshold(200_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
