@@ -60,7 +60,8 @@ def configure(name: str, old: Settings | None, options: Options, host: Host) -> 
     for path in (home, mount or "", skills_dir or "", *moved.values()):
         if printable(path) != path:
             raise PlugkeepError(
-                f"{printable(path)}: a harness's config cannot hold this path; it is not plain UTF-8"
+                f"{printable(path)}: a harness's config cannot hold this path; "
+                "it has a control character or is not UTF-8"
             )
     return (old or Settings(home=home, harnesses=harnesses)).model_copy(
         update={

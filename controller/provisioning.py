@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from controller.bundles.templates import Chain, load_chain
+from controller.bundles.templates import Chain, folder_of, load_chain
 from controller.configuring import Options, configure
 from controller.flag import IGNORED, is_enabled
 from controller.revisions import Revised, Revising, require_not_switched_off, revising
@@ -102,10 +102,10 @@ def _remark_for_scion(
 
 
 def _template_path(template: Path) -> str:
-    path = os.path.abspath(template.expanduser())
+    path = os.path.abspath(folder_of(template.expanduser()))
     if printable(path) != path:
         raise PlugkeepError(
-            f"agent plugins: template {printable(path)}: its path is not plain UTF-8; rename it"
+            f"agent plugins: template {printable(path)}: its path has a control character or is not UTF-8; rename it"
         )
     if not os.path.isdir(path):
         raise PlugkeepError(f"agent plugins: template {path} is not a folder")
