@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from reconcilers import formats
 from reconcilers.site import PLUGINS
 from reconcilers.target import Target
 from store.bundle import PLUGIN_NAME
@@ -37,12 +38,9 @@ class StateFiles:
 
     def load(self, path: str) -> dict[str, Any] | None:
         """None if there is no file. One that cannot be understood is empty."""
-        with suppress(OSError, ValueError, RecursionError):
+        with suppress(OSError, formats.FormatError):
             content = self._target.home.read(path, follow=False)
-            if content is None:
-                return None
-            if isinstance(document := json.loads(content.data), dict):
-                return document
+            return formats.parse("json", content.data) if content else None
         return {}
 
     @property

@@ -16,6 +16,8 @@ Format = Literal["json", "toml", "yaml"]
 
 # Each parser needs seconds for this much, if it is densely written.
 MAX_KIB = {"json": 16 << 10, "toml": 4 << 10, "yaml": 256}
+# Each costs about 100 bytes of memory, however briefly it is written.
+MAX_BRACKETS = 500_000
 
 
 class _Syntax(Protocol):
@@ -67,6 +69,8 @@ def _syntax(format: Format) -> _Syntax:
 def _check_size(format: Format, content: bytes, larger: str) -> None:
     if len(content) > MAX_KIB[format] << 10:
         raise FormatError(f"{larger} than {MAX_KIB[format]:,} KiB")
+    if content.count(b"[") + content.count(b"{") > MAX_BRACKETS:
+        raise FormatError(f"{larger} than {MAX_BRACKETS:,} lists and tables")
 
 
 def _decode(content: bytes) -> str:

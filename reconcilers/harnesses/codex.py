@@ -82,7 +82,7 @@ def _folder(site: Site) -> str:
 def _version_folder(version: str) -> str:
     """codex's own choice of name. Under any other, it would replace our copy."""
     version = version.strip() or "1.0.0"
-    if re.fullmatch(r"[A-Za-z0-9._+-]+", version) and version not in (".", ".."):
+    if re.fullmatch(r"[A-Za-z0-9._+-]{1,255}", version) and version not in (".", ".."):
         return version
     return f"agent-plugins-{sha256(version.encode())[:24]}"
 

@@ -70,7 +70,7 @@ class MuseCli:
         return Receipt(
             cache=cache,
             native_ref={"id": name, "cache_path": look.site.visible(cache), "package_sha256": package},
-            entries=[_package_entry(look.site, name, package)],
+            entries=[_package_entry(look.site, name, package, cache_path=record["cache_path"])],
             warnings=[
                 printable(f"agent plugin {name}: muse: {text[:500]}")
                 for text in messages
@@ -116,7 +116,8 @@ def _record(look: Look, name: str) -> Any:
 def _cache(site: Site, name: str, reported: object) -> str | None:
     """The plugin's copy, if what was reported is in the part of muse's cache that belongs to it."""
     found = re.search(
-        rf"(?:^|/)(plugins/cache/local/{re.escape(name)}(?:/\w[\w.-]{{0,200}}){{0,3}})$", str(reported)
+        rf"^(?:.{{0,1000}}/)?(plugins/cache/local/{re.escape(name)}(?:/\w[\w.-]{{0,200}}){{0,3}})$",
+        str(reported),
     )
     return f"{_folder(site)}/{found[1]}" if found else None
 
@@ -128,8 +129,8 @@ def _entry(site: Site, name: str, mark: tuple[str, ...], value: dict[str, Any]) 
     )
 
 
-def _package_entry(site: Site, name: str, package: str) -> Entry:
-    return _entry(site, name, ("package_sha256",), {"package_sha256": package})
+def _package_entry(site: Site, name: str, package: str, **more: str) -> Entry:
+    return _entry(site, name, ("package_sha256",), {"package_sha256": package, **more})
 
 
 def unmanaged(look: Look, ours: set[str]) -> Iterator[str]:

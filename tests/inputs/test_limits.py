@@ -185,3 +185,9 @@ def test_a_registry_never_grows_past_what_can_be_read_again(world, template, pat
     write(file, comment(start)(most - 2000))
     assert capped(world, *options(template))[0] == 0
     assert world.json("drift") == []
+
+
+@pytest.mark.parametrize("path", [".copilot/settings.json", ".scion/agent-plugins/state-copilot.json"])
+def test_dense_json_in_a_home_is_refused(world, template, path):
+    write(world.home / path, f'{{"a": [{"[]," * 5_000_000}[]]}}')
+    assert re.search("lists and tables|is corrupt", capped(world, "--harness", "copilot")[1])

@@ -8,7 +8,7 @@ import pytest
 from tests.inputs.everywhere import Everywhere
 from tests.support.world import World, snapshot
 
-LOCALES = [{"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}]
+LOCALES = [{"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}]
 FOLDERS = ['it\'s a "b" $HOME ${X} ~ #1; `x` {env:HOME} \\ %s ?*[a]', "caf\u00e9 \U0001f600", "-x "]
 
 

@@ -52,8 +52,6 @@ def replaced(value, place, misfit):
 def spoilt(file, document):
     """Each way to put one misfit into the document."""
     for place in places(document):
-        if file.name == "installed.json" and "cache_path" in place:
-            continue  # muse's note to itself, which only an install reads
         for misfit in MISFITS:
             try:
                 yield file, place, misfit, DUMP[file.suffix](replaced(document, place, misfit)).encode()
