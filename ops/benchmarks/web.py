@@ -151,7 +151,7 @@ def open_pages(folder: Path) -> bool:
                 "the agent's": redraw(f"/agents/{AGENT}"),
             }
             took = medians(
-                {name: lambda page=page: _a_start(service, page) for name, page in pages.items()}, 3
+                {name: lambda page=page: _a_start(service, page) for name, page in pages.items()}, 5
             )
     alone = took.pop("no")
     met = [

@@ -7,6 +7,7 @@ from itertools import islice
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.service.serving import add_agent, skill
+from tests.support.world import World
 
 GUARDED = [
     "/",
@@ -90,9 +91,6 @@ def test_the_api_answers_as_the_commands_do(world, serve):
     ]
     assert [event for page in pages("/api/log?limit=7") for event in page] == world.events()
 
-    for seq in range(len(world.events()) + 1):
-        for path in ("/", "/agents/b", "/agents/b/diff"):
-            assert site.client.get(path, params={"at": seq}).status_code == 200
     assert site.client.get("/agents/a?at=r1&name=notes").headers["Location"] == "/agents/a?at=3&name=notes"
 
     for url, status, cause in [
@@ -110,6 +108,26 @@ def test_the_api_answers_as_the_commands_do(world, serve):
     ]:
         response = site.client.get(url)
         assert (response.status_code, cause in response.text) == (status, True), url
+
+
+def test_every_moment_of_an_eventful_history_has_its_pages(world, serve, tmp_path):
+    elsewhere = World(tmp_path / "elsewhere")
+    skill(add_agent(elsewhere, "far")).unlink()
+    elsewhere.run("drift", code=1)
+    elsewhere.run("export", tmp_path / "history")
+    home = add_agent(world, "a")
+    (home / ".codex").write_text("in the way")
+    world.run("start", "a", "--harness", "codex")
+    for command in [("experiment", "off"), ("start", "a"), ("forget", "a"), ("import", tmp_path / "history")]:
+        world.run(*command)
+    site = serve()
+    (imported,) = site.json("/api/fleet")["agents"]
+    assert (imported["imported"], imported["state"]) == (True, "drifted")
+    far = f"/agents/{imported['name']}"
+    assert "data-copy" not in site.client.get(far).text
+    for seq in range(len(world.events()) + 1):
+        for path in ("/", "/agents/a", "/agents/a/diff", far):
+            assert site.client.get(path, params={"at": seq}).status_code == 200
 
 
 def test_the_stream_resumes_and_ends_with_the_service(world, serve):
