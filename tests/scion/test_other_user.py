@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def as_user(needed):
     """A command's prefix. In its own view of the files, the user can reach `needed` but nothing else near it."""
     needed = sorted({Path(path).resolve() for path in needed})
     closed = {above for path in needed for above in path.parents if not above.stat().st_mode & 0o001}
-    view = [shutil.which("bwrap"), "--dev-bind", "/", "/"]
+    view = [shutil.which("setsid"), shutil.which("bwrap"), "--dev-bind", "/", "/"]
     for folder in sorted(folder for folder in closed if closed.isdisjoint(folder.parents)):
         view += ["--tmpfs", folder]
     for path in (path for path in needed if closed.intersection(path.parents)):
@@ -40,7 +41,6 @@ def as_user(needed):
         f"--reuid={USER}",
         f"--regid={USER}",
         "--clear-groups",
-        "--pdeathsig=KILL",
     ]
     return list(map(str, [*view, *identity]))
 
@@ -54,7 +54,8 @@ def station(station, world, monkeypatch):
     monkeypatch.setattr(support, "PLUGKEEP", [*prefix, *support.PLUGKEEP])
     yield station
     if service := station.service:
-        station.kill()  # bubblewrap passes no signal on
+        os.killpg(service.popen.pid, signal.SIGKILL)  # bubblewrap passes no signal on
+        station.kill()
         assert "Traceback" not in service.diary and "Permission denied" not in service.diary
 
 
