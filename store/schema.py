@@ -86,6 +86,11 @@ def _create(database: Path) -> None:
     """It appears whole or not at all, so an empty file is never mistaken for a new store."""
     folder = database.parent
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # In this order: another run that is creating the store closes the folder before it puts anything there.
+    if any(folder.iterdir()) and folder.stat().st_mode & 0o077:
+        raise StoreError(
+            f"{folder} holds other files and is open to other users; give the store a folder of its own"
+        )
     folder.chmod(0o700)
     with _migrating(database):
         if database.exists():

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from store import schema
 from store.caches import Hashes, Snapshots
 from store.disk import locked
-from store.errors import PlugkeepError
+from store.errors import PlugkeepError, StoreError
 from store.events import Configured, Event, ExperimentSet, Forgotten
 from store.files import Files
 from store.log import EVERYTHING, Log
@@ -30,6 +30,8 @@ class Store:
     """One connection, for one thread. Any number of processes and threads may each have their own."""
 
     def __init__(self, folder: Path, access: Access = "create") -> None:
+        if folder.exists() and not folder.is_dir():
+            raise StoreError(f"the store {folder} is not a folder; set PLUGKEEP_HOME to one")
         self.folder = folder
         self.database = folder / "log.db"
         self.rehearsal = access == "rehearse"

@@ -141,7 +141,7 @@ def _wanted(state: AgentState, harness: str, bundle: Bundle, faults: list[Fault]
         return Standing("stale", f"{outdated}, and {wanted} is wanted{cut_short}", start)
     if name in history.unfinished and faults:
         return Standing("pending", _CUT_SHORT, start)
-    return Standing("pending", "no start has installed it yet", start) if faults else IN_SYNC
+    return Standing("pending", "it is wanted, and waits for the next start", start) if faults else IN_SYNC
 
 
 def _displaced(state: AgentState, harness: str, bundle: Bundle, seen: Sighting, word: Word) -> Standing:

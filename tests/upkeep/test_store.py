@@ -14,7 +14,7 @@ from store.schema import CACHES, FORMAT
 from store.settings import Settings
 from store.state import AgentState
 from store.store import Store
-from tests.support.world import snapshot
+from tests.support.world import snapshot, write
 from tests.upkeep.common import damage, live_a_little, problems, rows, sql
 
 
@@ -162,3 +162,19 @@ def test_eight_processes_create_one_store(world):
 def test_looking_makes_no_store(world, command):
     world.run(*command)
     assert not world.store.exists()
+
+
+def test_a_shared_folder_is_not_closed_to_make_a_store_of_it(world):
+    theirs = write(world.store / "theirs", "")
+    world.store.chmod(0o755)
+    assert "a folder of its own" in world.run("experiment", "on", code=1).stderr
+    assert (list(world.store.iterdir()), world.store.stat().st_mode & 0o777) == ([theirs], 0o755)
+    theirs.unlink()
+    world.run("experiment", "on")
+    assert world.store.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_file_is_no_empty_store(world):
+    write(world.store, "")
+    for command in (["status"], ["doctor"], ["experiment", "on"]):
+        assert "is not a folder" in world.run(*command, code=1).output
