@@ -44,6 +44,8 @@ class Selection:
                     "give a local agent another name"
                 )
             if name not in managed and not new_allowed:
+                if name in store.log.agents():
+                    raise PlugkeepError(f"agent {name} was forgotten; `plugkeep apply` manages it again")
                 raise _unknown(name, local)
         if self.names:
             return list(dict.fromkeys(self.names))

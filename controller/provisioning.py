@@ -9,6 +9,7 @@ from pathlib import Path
 from controller.bundles.templates import Chain, folder_of, load_chain
 from controller.configuring import Options, configure
 from controller.flag import IGNORED, is_enabled
+from controller.inheriting import require_none_dropped
 from controller.revisions import Revised, Revising, require_not_switched_off, revising
 from reconcilers.host import Host
 from store.errors import PlugkeepError, UsageError
@@ -53,7 +54,9 @@ def provision(store: Store, agents: Sequence[str], request: Provision, host: Hos
         with revising(store) as changes:
             if request.switch_on:
                 changes.switch_on()
-            results = [_revise(changes, order, chains.get(order.templates), request) for order in orders]
+            results = [
+                _revise(changes, order, chains.get(order.templates), request, host) for order in orders
+            ]
     _remark_for_scion(store, orders, chains, results)
     return results
 
@@ -112,7 +115,7 @@ def _template_path(template: Path) -> str:
     return path
 
 
-def _revise(changes: Revising, order: _Order, chain: Chain | None, request: Provision) -> Revised:
+def _revise(changes: Revising, order: _Order, chain: Chain | None, request: Provision, host: Host) -> Revised:
     known = changes.journal(order.agent).state.managed
     changes.configure(order.agent, order.settings)
     if order.enabled and chain:
@@ -133,8 +136,11 @@ def _revise(changes: Revising, order: _Order, chain: Chain | None, request: Prov
         revised = changes.revise(
             order.agent, request.cause, templates=staged.templates if staged.bundles else order.templates
         )
-        hint = "run `plugkeep experiment on`, then provision again"
+        again = "provision again" if revised.after.templates == order.templates else "give --template again"
+        hint = f"run `plugkeep experiment on`, then {again}"
         warnings = [f"{IGNORED} ({hint})"] if _declares_plugins(order.templates) else []
+    if (order.old_home or not known) and not request.replace:
+        require_none_dropped(changes.journal(order.agent), host)
     support = order.settings.support
     if support and support.refusal and support.harness in order.settings.harnesses and revised.after.wanted:
         warnings.append(support.refusal)

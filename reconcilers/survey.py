@@ -66,7 +66,7 @@ class Survey:
                 found = tuple(dict.fromkeys(findings(target, installed, current)))
             elif wanted and written:
                 found = self._findings_in_adopted(name, written[-1], current)
-            taken = obstacles.intrusion(target, current, repair=self._repair)
+            taken = obstacles.intrusion(target, current, repair=self._repair and self._is_ours(name))
             fixed = (entry for each in written for entry in each.entries if not entry.renamable)
             taken = taken or obstacles.namesake(target, fixed, written)
             if taken and not self._is_ours(name):  # only leftovers were

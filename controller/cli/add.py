@@ -26,6 +26,7 @@ from controller.starting import Start
 @yes_option
 @shared.agent_option
 @shared.settings_options
+@shared.replace_option
 @shared.budget_option
 @shared.dry_run_option
 @shared.json_option
@@ -37,6 +38,7 @@ def add(
     yes: bool,
     agent: str,
     options: Options,
+    replace: bool,
     budget: float,
     dry_run: bool,
     as_json: bool,
@@ -59,5 +61,5 @@ def add(
     additions = Additions(
         shared.open_store("create", dry_run=dry_run), agent, options, host, new_allowed=True
     )
-    additions.add(parsed, variables, reviewer(ask=not (yes or dry_run), as_json=as_json))
+    additions.add(parsed, variables, reviewer(ask=not (yes or dry_run), as_json=as_json), replace=replace)
     finish(additions, Start("add", budget), as_json=as_json)

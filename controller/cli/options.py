@@ -65,7 +65,9 @@ json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="P
 dry_run_option: Decorator = click.option(
     "--dry-run", is_flag=True, help="Show what would change, and write nothing."
 )
-replace_option: Decorator = click.option("--replace", is_flag=True, help="Let other templates drop plugins.")
+replace_option: Decorator = click.option(
+    "--replace", is_flag=True, help="Let it drop plugins that came from elsewhere."
+)
 budget_option: Decorator = click.option(
     "--budget",
     type=float,

@@ -8,6 +8,7 @@ from typing import Any
 
 from controller.agents import Selection
 from controller.configuring import Options, configure
+from controller.inheriting import require_none_dropped
 from controller.revisions import Revising, require_not_switched_off, revising
 from controller.sources.changes import Change, changed_files, place
 from controller.sources.reading import Reader, Source
@@ -53,7 +54,9 @@ class Additions:
         self._is_scions = bool(self._old and self._old.scion)  # whose flag is the Hub's, and not ours to set
         self._revision = state.revision if state.revision and not self._afresh else Provisioned(revision=0)
 
-    def add(self, source: Source, pass_env: tuple[str, ...] | None, review: Review) -> None:
+    def add(
+        self, source: Source, pass_env: tuple[str, ...] | None, review: Review, *, replace: bool = False
+    ) -> None:
         """With `pass_env` None, a plugin that comes from the same place as before keeps its variables."""
         self._require_flag()
         with self.store.files.staging() as stage, Reader(stage, self._host) as reader:
@@ -62,7 +65,7 @@ class Additions:
                 pass_env = self._inherited_variables(bundle)
             self._consider(bundle, pass_env, stage, review)
             self.store.files.keep(stage)
-            with self._editing("add") as (changes, added):
+            with self._editing("add", replace=replace) as (changes, added):
                 if not self._is_scions:
                     changes.switch_on()
                 added[bundle.name] = self.outcome.changes[0].new
@@ -142,7 +145,7 @@ class Additions:
         raise PlugkeepError(f"{self.agent} has no added plugin {subject}{others}")
 
     @contextmanager
-    def _editing(self, cause: str) -> Iterator[tuple[Revising, dict[str, Bundle]]]:
+    def _editing(self, cause: str, *, replace: bool = False) -> Iterator[tuple[Revising, dict[str, Bundle]]]:
         """The added plugins as they are now. What the caller makes of them is the next revision."""
         with ExitStack() as locks:
             if self._old and self._old.home != self._home:
@@ -159,6 +162,8 @@ class Additions:
             yield changes, added
             emptied: dict[str, Any] = {"templates": (), "bundles": (), "skipped": (), "warnings": ()}
             changes.revise(self.agent, cause, added=tuple(added.values()), **(emptied if afresh else {}))
+            if not (replace or (old and old.home == self._home)):
+                require_none_dropped(changes.journal(self.agent), self._host)
 
 
 def _read_again(reader: Reader, old: Bundle, ref: str | None) -> Bundle:

@@ -158,6 +158,7 @@ def test_a_lost_store_still_updates_and_removes(subject, world):
     subject.apply("kit", "other")
     shutil.rmtree(world.store)
     world.bundle("kit", skill="new-skill", server="new-server")
-    subject.apply("kit")
+    world.template("kit")
+    world.apply(subject.name, "--replace")
     assert (list(subject.skills("kit")), list(subject.servers("kit"))) == (["new-skill"], ["new-server"])
     assert not subject.has("other")

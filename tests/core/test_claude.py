@@ -192,3 +192,12 @@ def test_settings_that_do_not_parse_do_not_stop_the_install(world):
     world.template("notes")
     assert ".claude/settings.json" in world.apply("claude").stderr
     assert settings.read_text() == "{ broken"
+
+
+def test_repair_leaves_a_folder_that_was_given_up(world):
+    world.template("notes")
+    world.apply("claude")
+    theirs = write(world.installed("claude", "notes") / ".claude-plugin/plugin.json", '{"name": "mine"}')
+    world.run("start")
+    world.run("repair", code=1)
+    assert theirs.read_text() == '{"name": "mine"}'

@@ -62,7 +62,7 @@ def test_an_install_is_adopted_without_being_rewritten(world):
     before = [snapshot(folder, stamps=True) for folder in kept]
     shutil.rmtree(world.store)
     world.template("notes")
-    world.apply("codex,copilot,claude")
+    world.apply("codex,copilot,claude", "--replace")
     assert [snapshot(folder, stamps=True) for folder in kept] == before
     assert world.status("claude")["removed"] == ["old"]
     assert not world.installed("codex", "old").exists() and world.saved() == []

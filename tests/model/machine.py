@@ -94,7 +94,7 @@ class Life(RuleBasedStateMachine):
         for name, edition in staged.items():
             authoring.write_bundle(folder / "plugins" / name, editions.files(name, edition))
         where = [f"--template={folder}", f"--home={self.home}", f"--harness={','.join(self.harnesses)}"]
-        self._succeed("provision", AGENT, *where)
+        self._succeed("provision", AGENT, *where, "--replace")
         if self.on:
             self.staged = staged
             with Store(self.sandbox.store) as store:
