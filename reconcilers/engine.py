@@ -94,7 +94,7 @@ class _Start:
     def run(self) -> Report:
         if self._files.corrupt:
             self._warnings.append(
-                f"agent plugins: {self._files.state} is corrupt; the log is used in its place"
+                f"agent plugins: {self._files.state} is corrupt or unreadable; the log is used in its place"
             )
         busy = self._has_work()
         if busy and self._host_cli and not self._version:
@@ -168,8 +168,9 @@ class _Start:
         return [action for action in actions if has_effect(action, self._target.history)]
 
     def _version_of(self, plugin: str) -> str:
-        source = self._survey.blueprints.bundles.get(plugin) or self._target.history.installed.get(plugin)
-        return source.version if source else ""
+        if bundle := self._survey.blueprints.bundles.get(plugin):
+            return bundle.version
+        return next((each.version for each in self._target.history.written(plugin)), "")
 
     def _apply(self, work: Sequence[Action]) -> None:
         executor = Executor(self._target, self._files, self._budget, repair=self._request.repair)

@@ -30,6 +30,8 @@ def start_and_show(
         results.append(show_start(store, agent, reports, as_json=as_json))
     if as_json:
         print_json({"dry_run": store.rehearsal, "agents": results})
+    elif not agents:
+        say("There is no agent yet. `plugkeep apply TEMPLATE` makes one.")
     if failed:
         raise click.exceptions.Exit(1)
 
