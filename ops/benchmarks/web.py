@@ -17,6 +17,7 @@ from itertools import chain, cycle
 from pathlib import Path
 
 import httpx
+from loguru import logger
 
 from controller.history.moments import time_of
 from controller.service.service import Priority, Service
@@ -136,6 +137,7 @@ def _client(announcement: str) -> httpx.Client:
 
 def open_pages(folder: Path) -> bool:
     """Starts run back to back in the service, while a page is redrawn as often as its script ever asks."""
+    logger.disable("controller")
     with Service(folder / "store", Host(env=environment(folder))) as service:
         with redirect_stdout(StringIO()) as announcement:
             server.attach(service, 0)
