@@ -45,6 +45,8 @@ class Tenancy:
     sticky: bool = False
     # The generated file that makes the folder a plugin. If it is someone else's, so is the folder.
     marker: str | None = None
+    # A generated file that a replacement would not have. While it is there, a changed marker is only an edit.
+    witness: str | None = None
     # Paths that we never install, and whose presence means that something else lives here.
     intruders: tuple[str, ...] = ()
     # Files that the plugin counts as broken without, even if they were only edited.

@@ -27,7 +27,7 @@ def intrusion(target: Target, current: Sequence[Slot], *, repair: bool) -> str |
         for path in tenancy.intruders:
             if path in found:
                 return f"{where} now has its own {path}"
-        if marker := tenancy.marker:
+        if (marker := tenancy.marker) and tenancy.witness not in found:
             holder = found.get(posixpath.dirname(marker))
             generated = {tree[marker].sha256 for tree in slot.known.written if marker in tree}
             replaced = marker in found and slot.known.written and found[marker].sha256 not in generated

@@ -81,7 +81,8 @@ class Survey:
                     return self._look_at(name)
             return Sighting(findings=found, error=describe(error))
         if taken:
-            removal = "; removed only the files Scion installed" if self._is_ours(name) else ""
+            left_whole = not self._is_ours(name) or any(each.folders[0].also for each in written)
+            removal = "" if left_whole else "; removed only the files Scion installed"
             foreign = f"plugin {name} not installed for {target.harness.name}: {taken}{removal}"
             return Sighting(findings=found, foreign=foreign, occupant=taken)
         return Sighting(findings=found, blocked=blocked) if found or blocked else None

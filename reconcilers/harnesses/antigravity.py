@@ -10,6 +10,7 @@ from store.installation import Entry
 from store.tree import without
 
 FOLDER = ".gemini/config"
+WITNESS = ".plugkeep/installed"
 
 _UNCHECKED = (
     *(".antigravity-plugin", ".gemini-plugin", "agents", "rules", "sidecars"),
@@ -45,6 +46,7 @@ def lay_out(draft: Draft) -> Layout:
     draft.tree = without(draft.tree, "mcp.json")
     manifest = {"name": name, "version": bundle.version, "description": bundle.description}
     draft.put("plugin.json", json_bytes({key: value for key, value in manifest.items() if value}))
+    draft.put(WITNESS, b"")
     if servers:
         draft.put("mcp_config.json", json_bytes({"mcpServers": servers}))
     switch = ("plugins", name, "enabled")
@@ -67,5 +69,6 @@ HARNESS = Harness(
     executable="agy",
     lay_out=lay_out,
     unmanaged=unmanaged,
-    tenancy=Tenancy(marker="plugin.json"),  # `agy plugin install` replaces a folder without asking
+    # `agy plugin install` replaces a folder without asking.
+    tenancy=Tenancy(marker="plugin.json", witness=WITNESS),
 )

@@ -23,6 +23,7 @@ from hypothesis.stateful import (
 from controller.simulation import authoring, switches
 from controller.simulation.sandbox import AGENT, Crash, Sandbox
 from reconcilers import harnesses
+from reconcilers.harnesses.antigravity import WITNESS
 from store.errors import PlugkeepError
 from store.store import Store
 from tests.model import editions
@@ -32,7 +33,7 @@ from tests.model.views import OURS, VIEWS
 
 HARNESSES = [name for name in harnesses.NAMES if not harnesses.harness(name).installer]
 # Here a user's file in a plugin's folder may rightly keep the plugin out.
-TERRITORIAL = ("claude", "antigravity")
+TERRITORIAL = ("claude",)
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # syncs cost nothing there
 
 plugins = st.sampled_from(editions.PLUGINS)
@@ -170,7 +171,7 @@ class Life(RuleBasedStateMachine):
         for file in pick_from(files_below(*self._folders()), pick):
             if deed == "edit":
                 self.user.edit(file)
-            elif deed == "delete":
+            elif deed == "delete" and not file.match(WITNESS):  # without it, an edit is the user's own plugin
                 file.unlink()
             else:
                 file.chmod(file.stat().st_mode ^ 0o111)
