@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from controller.bundles.folder import read_config
 from controller.bundles.problems import Invalid
-from controller.scion.layout import CONFIG, Place
+from controller.scion.layout import CONFIG, Place, is_real_folder
 from controller.scion.signs import exists
 from reconcilers.harnesses import NAMES
 from store.events import Configured, Forgotten
@@ -63,6 +63,8 @@ def enrol(
     for place in places:
         if place.folder in present:
             _note_project(store, present[place.folder], place)
+        elif not is_real_folder(place.home):
+            refusals.append(f"{place.folder} is left alone: its home is a link")
         elif place.home in homes:
             refusals.append(f"{place.folder} is left alone: agent {homes[place.home]} already has its home")
         elif (harness := _harness(place)) not in NAMES:

@@ -1,6 +1,7 @@
 """One Scion agent, as the service follows it: its hooks' requests, and all that Scion does to it."""
 
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from posixpath import basename
@@ -12,8 +13,9 @@ from controller.scion import hook, hook_files, installer, mailbox, record, start
 from controller.scion.catching_up import ready_to_observe
 from controller.scion.enrolment import Known, known
 from controller.scion.layout import INFO
-from controller.scion.mailbox import Allowance, Answer
+from controller.scion.mailbox import BURST, SECONDS_EACH, Answer
 from controller.scion.signs import Signs, exists, opened, read_signs
+from controller.service.pace import Allowance
 from controller.service.service import Priority, Service, Watch
 from reconcilers.home import Home, describe, signature
 from reconcilers.host import Host
@@ -38,11 +40,15 @@ class Follower:
         self._service = service
         self._settings = settings  # only for the places, which never change
         self._confirm_off = confirm_off
-        self._watch = Watch(service.watcher, self._changed)
-        self._requests, self._looks = Allowance(service.host.clock), Allowance(service.host.clock)
+        self._phase = Watch(service.watcher, lambda _: self._look_in(_SETTLE))
+        # Hooks that vanish are put back at the next start, not at once: Scion may be deleting the home.
+        self._mailbox = Watch(service.watcher, lambda _: self._expect_request())
+        self._requests = Allowance(BURST, SECONDS_EACH, service.host.clock)
+        self._looks = Allowance(BURST, SECONDS_EACH, service.host.clock)
         self._seen: object = None
         self._complaint = ""
         self._stopped = False
+        self._lock = threading.Lock()  # so that a job under way leaves nothing behind after `stop`
 
     def resync(self, priority: Priority) -> None:
         if self._complaint:
@@ -50,15 +56,12 @@ class Follower:
         self._service.submit(self.name, "scion", self._look, priority)
 
     def stop(self) -> None:
-        self._stopped = True
-        self._watch.cancel()
-        self._mark(running=False, held=False)
-
-    def _changed(self, name: str) -> None:
-        if name == _REQUEST:
-            self._expect_request()
-        else:
-            self._look_in(_SETTLE)
+        with self._lock:
+            self._stopped = True
+            self._phase.cancel()
+            self._mailbox.cancel()
+            self._service.set_running(self.name, False)
+            self._service.set_held(self.name, False)
 
     def _expect_request(self) -> None:
         if not self._service.observe_only:
@@ -71,12 +74,12 @@ class Follower:
     def _serve(self, store: Store, host: Host) -> None:
         """A request that is not taken costs its start a second, and leaves that start to Scion."""
         with opened(self._settings, host) as home:
-            if not _has_request(home) or not self._requests.spend() or not store.settings(self.name):
+            if not (exists(self._settings) and _has_request(home) and self._requests.spend()):
                 return
-            if not (request := mailbox.take(home)):
+            if not store.settings(self.name) or not (request := mailbox.take(home)):
                 return
             taken_at, answer = host.clock(), Answer(done=False)
-            self._service.set_held(self.name, True)
+            self._mark(running=True, held=True)
             try:
                 if request.staged:
                     self._confirm_off(store)
@@ -91,7 +94,10 @@ class Follower:
 
     def _look(self, store: Store, host: Host) -> None:
         agent = known(store, self.name)
-        if self._stopped or not agent or not exists(agent.settings):
+        if self._stopped or not agent:
+            return
+        if not exists(agent.settings):
+            self._look_in(_POLL)  # until we are stopped, or Scion has made another in its place
             return
         self._cover()
         if agent.forgotten in ("user", "deleted"):
@@ -100,13 +106,15 @@ class Follower:
         with opened(agent.settings, host) as home:
             signs = read_signs(home)
             self._mark(running=signs.running, held=signs.starting)
+            if not home.stat(INFO):  # Scion is deleting the home, or making it again
+                return
             if signs.starting:
                 self._look_in(_POLL)
             seen = store.log.head(self.name), _marks(home, agent.settings, signs)
             if seen == self._seen:
                 return
             if not self._looks.spend():
-                self._look_in(Allowance.SECONDS_EACH)
+                self._look_in(SECONDS_EACH)
                 return
             self._seen = seen
             try:
@@ -150,11 +158,16 @@ class Follower:
 
     def _cover(self) -> None:
         home = self._settings.home
-        self._watch.cover({home: (INFO,), f"{home}/{hook.MAILBOX}": (_REQUEST, basename(hook_files.SCRIPT))})
+        with self._lock:
+            if not self._stopped:
+                self._phase.cover({home: (INFO,)})
+                self._mailbox.cover({f"{home}/{hook.MAILBOX}": (_REQUEST,)})
 
     def _mark(self, *, running: bool, held: bool) -> None:
-        self._service.set_running(self.name, running)
-        self._service.set_held(self.name, held)
+        with self._lock:
+            if not self._stopped:
+                self._service.set_running(self.name, running)
+                self._service.set_held(self.name, held)
 
 
 def _has_request(home: Home) -> bool:

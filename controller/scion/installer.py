@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from controller.scion.mailbox import Allowance
+from controller.scion.mailbox import BURST, SECONDS_EACH
 from reconcilers.adoption import adoptable
 from reconcilers.blueprint import Blueprints
 from reconcilers.clis import first_version, too_old
@@ -70,9 +70,9 @@ def record_start(target: Target) -> None:
 def _is_flooding(target: Target) -> bool:
     """The agent can write a status file as often as it likes, and is held to the rate of its requests."""
     log, agent = target.journal.store.log, target.journal.state.name
-    latest = list(log.read(agent, types=[Started], newest_first=True, limit=Allowance.BURST))
-    since = datetime.now(UTC) - timedelta(seconds=Allowance.BURST * Allowance.SECONDS_EACH)
-    return len(latest) == Allowance.BURST and latest[-1].at > timestamp(since)
+    latest = list(log.read(agent, types=[Started], newest_first=True, limit=BURST))
+    since = datetime.now(UTC) - timedelta(seconds=BURST * SECONDS_EACH)
+    return len(latest) == BURST and latest[-1].at > timestamp(since)
 
 
 def _as_copied(target: Target, plugin: str, adopted: Installation) -> Installation | None:

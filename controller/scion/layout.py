@@ -62,12 +62,18 @@ def project_folder(linked: Path) -> str:
     return os.path.realpath(linked if linked.name == ".scion" else linked / ".scion")
 
 
+def is_real_folder(path: str) -> bool:
+    """Whether no link leads to it. An agent directory may lie in a workspace, where another agent can write."""
+    return os.path.isdir(path) and os.path.realpath(path) == path
+
+
 def _add_agents(
     found: Found, folder: str, project: str, scion_folders: tuple[str, ...], homes: str | None = None
 ) -> None:
     found.lookouts.setdefault(folder, ("agents", *_ID_FILES))
-    for agent in _children(f"{folder}/agents", found):
-        outside = f"{homes}/agents/{os.path.basename(agent)}"
+    elsewhere = os.path.realpath(f"{homes}/agents") if homes else ""
+    for agent in _children(os.path.realpath(f"{folder}/agents"), found):
+        outside = f"{elsewhere}/{os.path.basename(agent)}"
         if homes and os.path.exists(f"{outside}/{CONFIG}"):
             continue  # that is the agent directory
         home = f"{outside}/home" if homes and os.path.isdir(f"{outside}/home") else f"{agent}/home"

@@ -2,9 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from posixpath import basename
 from typing import Annotated, Literal, NamedTuple
 
@@ -15,6 +14,7 @@ from reconcilers.home import Home
 
 # Seconds after which the hook has surely withdrawn a request, unless its container was killed.
 LIFETIME = hook.PATIENCE + 1
+BURST, SECONDS_EACH = 30, 10.0  # how often one home may make us work
 _MAX_REQUEST = 4096
 _MAX_WARNINGS = 200
 
@@ -54,22 +54,3 @@ def reply(home: Home, request: Request, answer: Answer) -> None:
     with home.parent(hook.ANSWER) as (folder, name):
         folder.remove_tree(name)
         folder.create(name, [json.dumps(document).encode()], 0o644)
-
-
-@dataclass
-class Allowance:
-    """How often one home may make us work: a burst, and then a steady trickle."""
-
-    BURST = 30
-    SECONDS_EACH = 10.0
-
-    clock: Callable[[], float]
-    _clear_at: float = float("-inf")  # when all that was spent has been earned back
-
-    def spend(self) -> bool:
-        now = self.clock()
-        clear_at = max(self._clear_at, now) + self.SECONDS_EACH
-        if clear_at - now > self.BURST * self.SECONDS_EACH:
-            return False
-        self._clear_at = clear_at
-        return True

@@ -4,6 +4,7 @@ import json
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,7 @@ from controller.bundles.problems import Rejected
 from controller.bundles.skills import SKILL_FILE
 from controller.scion.signs import opened
 from reconcilers.directory import Directory
-from reconcilers.home import describe
+from reconcilers.home import Home, describe
 from reconcilers.host import Host
 from store.bundle import Bundle, Origin
 from store.errors import PlugkeepError
@@ -70,11 +71,12 @@ def index_path(agent_dir: str) -> Path:
 def read_index(agent_dir: str) -> list[Listed]:
     path = index_path(agent_dir)
     try:
-        return _Index.model_validate_json(path.read_bytes()).plugins
-    except FileNotFoundError:
-        if path.with_name(BUNDLES).exists():
-            raise Unreadable(f"{path} is missing beside its bundles") from None
-        return []
+        with _opened(agent_dir) as directory:
+            if content := directory.read(f"{RECORD}/{INDEX}"):
+                return _Index.model_validate_json(content.data).plugins
+            if directory.stat(f"{RECORD}/{BUNDLES}"):
+                raise Unreadable(f"{path} is missing beside its bundles")
+            return []
     except OSError as error:
         raise Unreadable(describe(error)) from None
     except ValidationError:
@@ -94,7 +96,7 @@ def read_bundle(agent_dir: str, listed: Listed, origin: Origin, stage: Stage) ->
 
 def write(agent_dir: str, bundles: list[Bundle], files: Files) -> None:
     """Build the whole record beside the old one, and exchange them."""
-    with opened(Settings(home=agent_dir, harnesses=()), Host()) as home, home.folder(".") as agent:
+    with _opened(agent_dir) as home, home.folder(".") as agent:
         if agent.stat(_OLD) and not agent.stat(RECORD):
             agent.rename(_OLD, agent, RECORD)
         agent.remove_tree(_NEW)
@@ -113,6 +115,11 @@ def write(agent_dir: str, bundles: list[Bundle], files: Files) -> None:
         home.sync()
         agent.remove_tree(_NEW)
         agent.remove_tree(_OLD)
+
+
+def _opened(agent_dir: str) -> AbstractContextManager[Home]:
+    """With the care that a home gets, since it may lie in another agent's workspace."""
+    return opened(Settings(home=agent_dir, harnesses=(), scion=agent_dir), Host())
 
 
 def _copy_the_rest(agent: Directory, new: Directory) -> None:

@@ -1,7 +1,6 @@
 """What a home shows of Scion's doings. The agent can write all of it, so it decides nothing beyond that home."""
 
 import json
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from controller.scion import hook
-from controller.scion.layout import INFO
+from controller.scion.layout import INFO, is_real_folder
 from reconcilers.home import Home
 from reconcilers.host import Host
 from store.settings import Settings
@@ -49,7 +48,7 @@ def opened(settings: Settings, host: Host) -> Iterator[Home]:
 
 def exists(settings: Settings) -> bool:
     """Writing in a home would make it again, so ask this first."""
-    return os.path.isdir(settings.home) and os.path.isdir(settings.scion or "")
+    return is_real_folder(settings.home) and is_real_folder(settings.scion or "")
 
 
 def read_signs(home: Home) -> Signs:

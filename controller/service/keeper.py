@@ -104,12 +104,13 @@ class Keeper:
         if agent in self._service.held:
             return
         heads = store.log.head(agent), store.log.head("")
-        if known and known.stirred:
-            known.stirred = False
-            known.noise.note()
-        if known and known.is_current(heads, watching):
-            known.watch.retry()
-            return
+        if known:
+            stirred, known.stirred = known.stirred, False
+            if known.is_current(heads, watching):
+                known.watch.retry()
+                return
+            if stirred:  # not for a false alarm: a flood of events in one home stirs them all
+                known.noise.note()
         settings = store.settings(agent)
         if not settings or settings.imported:
             self._drop(agent)
@@ -129,10 +130,8 @@ class Keeper:
         assert before.state.settings
         if known.watched:
             interests = dict(footprint.interests())
-            if before.state.settings.own:
-                interests.pop(
-                    before.state.settings.home, None
-                )  # it never rests, and on macOS is a whole tree
+            if before.state.settings.own:  # it never rests, and on macOS is a whole tree
+                interests.pop(before.state.settings.home, None)
             known.watch.cover(interests)
         fingerprint = footprint.fingerprint()
         state = starting.observe(store, agent, host)

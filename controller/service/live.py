@@ -22,6 +22,7 @@ from store.state import AgentState
 from store.store import HomeBusy, Store
 
 SETTLE = 0.3  # seconds without new drift, so that a folder that is being deleted is not restored halfway
+CLEARING = 30.0  # the same, if the home itself may be being deleted, most of which we do not watch
 REPAIRS = BackOff(first=2, longest=3600, free=3)
 
 
@@ -30,7 +31,7 @@ class _Repairs:
     streak: Streak = field(default_factory=lambda: Streak(REPAIRS, calm=60))
     restored: bool = False  # by the last one, so if another is needed, someone has undone it
     head: int = 0
-    settles: float = 0
+    drifted: float = 0  # when drift was last logged
 
 
 def is_busy(store: Store, settings: Settings) -> bool:
@@ -60,7 +61,7 @@ class Live:
         elif _needs_repair(store, state):
             repairs = self._repairs.setdefault(agent, _Repairs())
             if repairs.head != (head := store.log.head(agent)):
-                repairs.head, repairs.settles = head, time.monotonic() + SETTLE
+                repairs.head, repairs.drifted = head, time.monotonic()
             self._repair_in(agent, SETTLE)
 
     def drop(self, agent: str) -> None:
@@ -84,10 +85,11 @@ class Live:
     def _repair(self, agent: str, store: Store, host: Host) -> None:
         if not (repairs := self._repairs.get(agent)):
             return
-        if (wait := max(repairs.streak.wait, repairs.settles - time.monotonic())) > 0:
+        state = store.agent(agent)
+        settles = repairs.drifted + (CLEARING if _is_being_cleared(state) else SETTLE)
+        if (wait := max(repairs.streak.wait, settles - time.monotonic())) > 0:
             self._repair_in(agent, min(wait, 10))
             return
-        state = store.agent(agent)
         if not (self._may_start(state) and _needs_repair(store, state) and self._is_free(store, state)):
             return
         repairs.streak.note()
@@ -133,6 +135,15 @@ def _needs_repair(store: Store, state: AgentState) -> bool:
         if any(has_effect(action, history) for action in actions):
             return True
     return False
+
+
+def _is_being_cleared(state: AgentState) -> bool:
+    """Whether more than a plugin has gone: the folder that held it has too."""
+    assert state.settings
+    installed = (each for name in state.settings.harnesses for each in state.harness(name).installed.values())
+    paths = (path for each in installed for path in (each.data, *(placed.path for placed in each.folders)))
+    holders = {os.path.dirname(path) for path in paths if path}
+    return not all(os.path.lexists(os.path.join(state.settings.home, holder)) for holder in holders)
 
 
 def _start(store: Store, state: AgentState, trigger: str, host: Host) -> list[Report]:

@@ -94,9 +94,7 @@ class InotifyNotifier:
                 changes = self._changes(os.read(self._fd, 1 << 16))
             for folder, name in changes:
                 self._listener(folder, name)
-            time.sleep(
-                0.005
-            )  # meanwhile the kernel merges the writes to a busy file, such as a harness's log
+            time.sleep(0.005)  # meanwhile the kernel merges the writes to a busy file
 
     def _changes(self, data: bytes) -> set[tuple[str, str]]:
         changes: set[tuple[str, str]] = set()

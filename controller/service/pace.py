@@ -1,6 +1,8 @@
 """Slowing down what keeps happening."""
 
+import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -38,3 +40,32 @@ class Streak:
     def note(self) -> None:
         self._times = self.times + 1
         self._next = time.monotonic() + self._back_off.after(self._times)
+
+
+@dataclass
+class Allowance:
+    """So many units in a burst, and then one every `seconds_each`."""
+
+    burst: float
+    seconds_each: float
+    clock: Callable[[], float] = time.monotonic
+    _whole_at: float = -math.inf  # when all that was spent has been earned back
+
+    @property
+    def wait(self) -> float:
+        """Seconds until there is a unit to spend."""
+        return max(self._whole_at - self.clock() - (self.burst - 1) * self.seconds_each, 0)
+
+    @property
+    def is_whole(self) -> bool:
+        return self._whole_at <= self.clock()
+
+    def charge(self, units: float) -> None:
+        """For work that is done, so it may overdraw."""
+        self._whole_at = max(self._whole_at, self.clock()) + units * self.seconds_each
+
+    def spend(self) -> bool:
+        if self.wait:
+            return False
+        self.charge(1)
+        return True

@@ -7,7 +7,7 @@ loguru's `logger`.
 import sqlite3
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from loguru import logger
 
 from controller.service.pace import BackOff
 from controller.service.queue import Key, Priority, WorkQueue
+from controller.service.shares import Shares
 from controller.service.watcher import Watch, Watcher
 from reconcilers.home import describe
 from reconcilers.host import Host
@@ -61,6 +62,8 @@ class Service:
         self._lock = threading.Lock()
         self._failures: dict[Key, int] = {}
         self._delayed: dict[Key, tuple[Job, Priority]] = {}
+        self._shares = Shares()
+        self._timers.add_job(self._shares.prune, "interval", seconds=resync)
         self._stopping = ExitStack()
         self._stopping.callback(self.watcher.close)
         self._stopping.callback(self._queue.stop)
@@ -90,8 +93,9 @@ class Service:
     ) -> None:
         """Have `job` run, after `delay` seconds. It replaces a waiting job of the same agent and kind.
 
-        An agent's jobs run one at a time; `agent` may be any name for work that is about none. A job that raises
-        is logged, and tried again ever more slowly. Only an urgent job cuts such a wait, or a delay, short.
+        An agent's jobs run one at a time, and within its share of the processor. Work that is about no agent goes
+        under a name in parentheses, and has no such limit. A job that raises is logged, and tried again ever more
+        slowly. Only an urgent job cuts such a wait, or a delay, short.
         """
         key = Key(agent, kind)
         with self._lock:
@@ -133,8 +137,12 @@ class Service:
             self._queue.add(key, partial(self._run, key, job), priority)
 
     def _run(self, key: Key, job: Job) -> None:
+        if wait := self._shares.wait(key.agent):
+            self.submit(*key, job, delay=wait)
+            return
         try:
-            job(self._store(), self.host)
+            with nullcontext() if key.agent.startswith("(") else self._shares.charging(key.agent):
+                job(self._store(), self.host)
         except Exception as error:
             self._failures[key] = failures = self._failures.get(key, 0) + 1
             pause = RETRIES.after(failures)

@@ -28,7 +28,7 @@ def serve(
     taken = PlugkeepError(f"another `plugkeep serve` is already running on the store {folder}")
     with (
         Store(folder) as store,
-        locked(folder / "serve.lock", 0, taken),
+        locked(folder / "serve.lock", 0.5, taken),  # a command may hold it briefly, to see whether we run
         logging_to(folder / "logs" / "serve.log"),
     ):
         with service:

@@ -1,10 +1,12 @@
 """Finding Scion's agents, and following what becomes of them."""
 
 import json
+import os
+import shutil
 
 from tests.scion.workstation import BEFORE
 from tests.service.serving import eventually
-from tests.standins.scion import LAYOUTS
+from tests.standins.scion import LAYOUTS, write_json
 from tests.support.world import snapshot
 
 
@@ -76,6 +78,40 @@ def test_a_deleted_agent_is_dropped_and_its_successor_found(station):
     successor = station.create("claude", "search")
     state = station.state_of(successor)
     assert (state.name, state.settings.harnesses, list(state.bundles)) == ("ada", ("claude",), ["search"])
+
+
+def test_hooks_are_not_put_back_while_a_home_is_being_deleted_but_are_for_a_start(station):
+    station.serve()
+    agent = station.create("codex", "notes")
+    station.create("codex", name="marker-1")
+    shutil.rmtree(agent.home / ".scion")
+    for name in ("marker-2", "marker-3"):
+        station.create("codex", name=name).set_phase("deleted")
+        eventually(lambda name=name: name not in station.managed())
+    assert not (agent.home / ".scion").exists()
+
+    agent.prepare()
+    eventually(lambda: BEFORE in agent.hooks())
+
+
+def test_an_agent_directory_forged_in_a_workspace_leads_nowhere_else(station, world):
+    station.serve()
+    honest = station.create("codex", "notes", layout="worktree")
+    forged, outside = honest.folder.with_name("forged"), world.root / "outside"
+    for home in (forged / "home", outside):
+        write_json(home / "agent-info.json", {"phase": "running"})
+    (forged / "harness-inputs").mkdir()
+    os.mkfifo(forged / "harness-inputs/plugins.json")
+    write_json(forged / "scion-agent.json", {"harness": "claude"})
+    station.service.says("plugins.json: is not a regular file")
+
+    untouched = snapshot(outside)
+    (forged / "home").rename(forged / "old")
+    (forged / "home").symlink_to(outside)
+    station.create("codex", name="marker")
+    station.service.says("its home is a link")
+    station.stop()
+    assert snapshot(outside) == untouched
 
 
 def test_a_forgotten_agent_is_not_found_again_until_it_is_provisioned(station, world):

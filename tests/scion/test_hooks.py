@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from controller.scion import hook, mailbox, starts
-from controller.scion.mailbox import Allowance, Request
+from controller.scion.mailbox import BURST, Request
 from controller.scion.signs import opened
 from reconcilers.host import Host
 from store.settings import Settings
@@ -191,15 +191,15 @@ def test_forged_requests_are_limited_and_reach_only_their_own_agent(station, cla
     other = station.create("codex", name="bo")
     untouched = snapshot(other.home, stamps=True)
     claude.prepare()
-    for number in range(10 * Allowance.BURST):
+    for number in range(10 * BURST):
         nonce = f"{number:032x}"
         write_json(
             claude.home / hook.REQUEST, REQUEST | {"nonce": nonce, "agent": "bo", "home": str(other.home)}
         )
-        if number < Allowance.BURST:
+        if number < BURST:
             eventually(lambda nonce=nonce: nonce in text_of(claude.home / hook.ANSWER))
     assert snapshot(other.home, stamps=True) == untouched and station.triggers("bo") == []
-    assert len(station.triggers()) < 2 * Allowance.BURST
+    assert len(station.triggers()) < 2 * BURST
     other.start()
     assert station.triggers("bo") == ["hook"]
 
@@ -209,14 +209,6 @@ def text_of(path):
         return path.read_text()
     except FileNotFoundError:
         return ""
-
-
-def test_the_allowance_is_a_burst_and_then_a_trickle():
-    now = [0.0]
-    allowance = Allowance(lambda: now[0])
-    assert sum(allowance.spend() for _ in range(100)) == Allowance.BURST
-    now[0] += 2.5 * Allowance.SECONDS_EACH
-    assert sum(allowance.spend() for _ in range(100)) == 2
 
 
 def test_links_and_fifos_in_the_home_neither_hang_nor_redirect_a_hook(station, world, copilot):

@@ -1,12 +1,13 @@
 """What the parts of the service can rely on."""
 
 import threading
+import time
 
 import pytest
 
-from controller.service import queue
+from controller.service import queue, shares
 from controller.service import service as module
-from controller.service.pace import BackOff
+from controller.service.pace import Allowance, BackOff
 from controller.service.service import Priority, Service
 from reconcilers.host import Host
 from store.errors import PlugkeepError
@@ -96,3 +97,33 @@ def test_only_an_urgent_job_cuts_a_back_off_short(service):
 def test_pauses_double_up_to_a_limit():
     pauses = map(BackOff(first=2, longest=10, free=2).after, [1, 2, 3, 4, 5, 6, 10_000])
     assert list(pauses) == [0, 0, 2, 4, 8, 10, 10]
+
+
+def test_an_allowance_is_a_burst_and_then_a_trickle():
+    now = [0.0]
+    allowance = Allowance(30, 10, lambda: now[0])
+    assert sum(allowance.spend() for _ in range(100)) == 30
+    now[0] += 25
+    assert sum(allowance.spend() for _ in range(100)) == 2
+    allowance.charge(3)
+    assert allowance.wait == 35
+
+
+def test_an_agent_that_has_used_its_share_waits_and_no_other_does(service, monkeypatch):
+    monkeypatch.setattr(shares, "BURST", 1.02)
+    monkeypatch.setattr(shares, "SHARE", 1e-6)
+    ran = []
+
+    def compute(*_):
+        until = time.thread_time() + 0.05
+        while time.thread_time() < until:
+            pass
+
+    for name in ("dear", "(upkeep)"):
+        service.submit(name, "first", compute)
+    for name in ("dear", "(upkeep)", "other"):
+        service.submit(name, "second", note(ran, name))
+    service.start()
+    eventually(lambda: len(ran) >= 2)
+    drained(service)
+    assert sorted(ran) == ["(upkeep)", "other"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from freezegun import freeze_time
 
-from controller.service import attention, notifiers, watcher
+from controller.service import attention, live, notifiers, watcher
 from tests.service.serving import add_agent, drained, eventually, logged_drift, skill, triggers
 from tests.support.world import write
 
@@ -130,6 +130,14 @@ def test_a_held_agent_is_left_alone_until_it_is_released(world, embed):
         eventually(skill(other).exists)
     assert triggers(world, "a") == ["apply"]
     service.set_held("a", False)
+    eventually(skill(home).exists)
+
+
+def test_a_harness_folder_that_was_cleared_is_restored_once_the_home_has_stayed(world, embed, monkeypatch):
+    monkeypatch.setattr(live, "CLEARING", 0.5)
+    home = add_agent(world, "a", "--sync", "live")
+    embed()
+    shutil.rmtree(home / ".claude")
     eventually(skill(home).exists)
 
 

@@ -1,11 +1,15 @@
 """`plugkeep serve` as a real process. Its resync is ten minutes away, so only watches and events are at work."""
 
+import fcntl
+import os
 import shutil
 import socket
 from contextlib import suppress
 
 import httpx
 
+from reconcilers.harnesses import harness
+from reconcilers.site import Site
 from store.events import Configured
 from store.store import Store
 from tests.service.serving import add_agent, eventually, logged_drift, skill, state, triggers
@@ -99,6 +103,44 @@ def test_a_vanished_home_is_not_made_again(world, serve):
     eventually(lambda: "more" in state(world, "a").bundles)
     let_time_pass(clock)
     assert not home.exists()
+
+
+def test_a_home_that_is_being_deleted_is_not_restored_halfway(world, serve):
+    home, clock = add_agent(world, "a", "--sync", "live"), add_agent(world, "clock", "--sync", "live")
+    serve()
+    shutil.rmtree(home / ".claude")  # as `rm -r` does, before it comes to some large folder
+    eventually(lambda: logged_drift(world, "a"))
+    let_time_pass(clock)
+    assert not (home / ".claude").exists()
+
+
+def test_hostile_homes_keep_no_other_agent_from_being_served(world, serve):
+    homes = [add_agent(world, name, "--sync", "live", harness="codex") for name in ("fifo", "link", "deep")]
+    other, outside = add_agent(world, "b", "--sync", "live"), write(world.root / "outside", "secret = 1")
+    service = serve()
+    fifo, link, deep = (home / ".codex/config.toml" for home in homes)
+    for config in (fifo, link):
+        config.unlink()
+    os.mkfifo(fifo)
+    link.symlink_to(outside)
+    deep.write_text("a = " + "[" * 100_000)
+    for home in homes:
+        service.says(f"{home.name}: codex: drift")
+    let_time_pass(other)
+    assert outside.read_text() == "secret = 1"
+    assert "secret" not in service.diary + world.run("log", "--json").stdout
+
+
+def test_a_lock_held_for_ever_in_a_home_keeps_no_other_agent_from_being_served(world, serve):
+    home, other = add_agent(world, "a", harness="copilot"), add_agent(world, "b", "--sync", "live")
+    lock, *_ = harness("copilot").locks(Site(state(world, "a").settings))
+    with write(home / lock, "").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        serve()
+        world.template("notes", "more")
+        world.run("provision", "a", "--sync", "live")
+        let_time_pass(other)
+        eventually((other / ".claude/skills/more").exists)
 
 
 def test_live_follows_valid_template_edits_until_a_rollback(world, serve):
