@@ -50,6 +50,8 @@ class Home:
         self.path = settings.home
         self._mount = (settings.mount or settings.home).rstrip("/")
         self._trusted = settings.own
+        self._by_scion = bool(settings.scion)
+        self._identity: os.stat_result | None = None
         self._effects = Effects(host.before_effect, disk.Syncer())
 
     def close(self) -> None:
@@ -188,13 +190,22 @@ class Home:
             real = os.path.realpath(self.on_host(path))
             above, name = (real, ".") if path.endswith("/.") else posixpath.split(real)
             return self._open_trusted(above, create), name
-        trail = [self._open_trusted(self.path, create)]
+        trail = [self._open_scions() if self._by_scion else self._open_trusted(self.path, create)]
         try:
             name = self._walk(trail, path, create)
             return trail.pop(), name
         finally:
             for folder in trail:
                 folder.close()
+
+    def _open_scions(self) -> Directory:
+        """It may lie in a workspace, where another agent can put a link on the way to it. It is never made."""
+        self._identity = self._identity or _stat_through_no_link(self.path)
+        top = self._open_trusted(self.path, create=False)
+        if not os.path.samestat(os.fstat(top.fd), self._identity):
+            top.close()
+            raise OSError(errno.ESTALE, "has been replaced", self.path)
+        return top
 
     def _open_trusted(self, path: str, create: bool) -> Directory:
         if create and not os.path.lexists(path):
@@ -234,6 +245,20 @@ class Home:
             if links > _MAX_LINKS or len(trail) > _MAX_DEPTH:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), outside.filename)
         return "."
+
+
+def _stat_through_no_link(path: str) -> os.stat_result:
+    flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    fd = os.open("/", flags)
+    try:
+        for name in filter(None, path.split("/")):
+            above, fd = fd, os.open(name, flags, dir_fd=fd)
+            os.close(above)
+        return os.fstat(fd)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        os.close(fd)
 
 
 def signature(info: os.stat_result | None) -> str:
