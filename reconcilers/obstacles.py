@@ -49,8 +49,8 @@ def namesake(target: Target, checked: Iterable[Entry], written: Sequence[Install
     history = target.history
     for entry in (entry for entry in checked if entry.mark is not None):
         found, place = target.registries.find(entry), entries.identity(entry)
-        if found is entries.ABSENT:
-            continue
+        if found is entries.ABSENT or (not entry.renamable and entries.bears_mark(found, entry)):
+            continue  # only we point at our own folders, so it is ours even if a removal was undone
         # A name may pass from one of our plugins to another.
         everyones = chain(written, (each for name in history.recorded for each in history.written(name)))
         ours = (mine for each in everyones for mine in each.entries if entries.identity(mine) == place)

@@ -11,12 +11,13 @@ from tests.model.machine import Life, live
 @click.command()
 @click.option("--steps", default=100_000, show_default=True)
 @click.option("--seed", default=1000, show_default=True, help="Of the first round.")
-def model(steps, seed):
-    """Run the state machine at length. A broken invariant ends it, with the shortest steps found that break it."""
+@click.option("--shrink", is_flag=True, help="After a failure, spend minutes looking for fewer steps.")
+def model(steps, seed, shrink):
+    """Run the state machine at length. A broken invariant ends it, with the steps that broke it."""
     began = time.monotonic()
     for number in itertools.count(seed):
         click.echo(f"seed {number}: ", nl=False)
-        live(lives=10, steps=100, number=number)
+        live(lives=10, steps=100, number=number, shrink=shrink)
         click.echo(f"{Life.steps:,} steps so far, {Life.steps / (time.monotonic() - began):.0f} a second")
         if Life.steps >= steps:
             return
