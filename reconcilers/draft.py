@@ -76,6 +76,11 @@ class Draft:
         local = any(isinstance(server, StdioServer) for server in self.servers.values())
         return list(filter(SHELL_NAME.fullmatch, self.bundle.pass_env)) if local else []
 
+    def metadata(self, name: str) -> dict[str, Any]:
+        """What every harness's own manifest begins with. `name` is the plugin's, as that harness spells it."""
+        fields = {"name": name, "version": self.bundle.version, "description": self.bundle.description}
+        return {key: value for key, value in fields.items() if value}
+
     def read(self, path: str) -> bytes:
         """A manifest, a SKILL.md, or something `put` here."""
         sha = self.tree[path].sha256

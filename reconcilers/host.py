@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,32 +24,18 @@ class Finished(NamedTuple):
 
 def run_program(argv: Sequence[str], env: Mapping[str, str], timeout: float) -> Finished:
     """Run with no input. A time-out ends the program's children too."""
-    import signal
-    import subprocess
+    from subprocess import DEVNULL, PIPE, TimeoutExpired
 
+    from reconcilers.processes import CannotRun, process_group
+
+    streams = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE, "encoding": "utf-8", "errors": "replace"}
     try:
-        process = subprocess.Popen(
-            argv,
-            env=env,
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        )
-    except OSError as error:
-        return Finished(NOT_FOUND, stderr=f"{argv[0]}: {error.strerror}")
-    with process:
-        try:
+        with process_group(argv, env=env, cwd="/", **streams) as process:
             stdout, stderr = process.communicate(timeout=timeout)
-        except BaseException as interruption:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            if not isinstance(interruption, subprocess.TimeoutExpired):
-                raise
-            return Finished(TIMED_OUT, stderr=f"timed out after {timeout:.0f}s")
+    except CannotRun as error:
+        return Finished(NOT_FOUND, stderr=str(error))
+    except TimeoutExpired:
+        return Finished(TIMED_OUT, stderr=f"timed out after {timeout:.0f}s")
     return Finished(process.returncode, stdout, stderr)
 
 

@@ -57,9 +57,8 @@ def forecast(name: str, bundles: Sequence[Bundle], stage: Stage) -> Iterator[For
             for written, installed in names.items()
             if written != installed
         ]
-        told = [
-            each.reason.removesuffix("s") for each in dropped
-        ]  # one warning may cover several "server(s)"
+        # Without its last "s", a reason also matches a warning about several "server(s)".
+        told = [each.reason.removesuffix("s") for each in dropped]
         told += (_renaming(each.kind, each.name, each.installed_as) for each in renamed)
         warnings = [
             warning.removeprefix(f"agent plugin {bundle.name}: ")

@@ -1,9 +1,10 @@
 """What changed for one agent between two moments."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
+from controller.differences import differences, files_of
 from controller.flag import is_enabled
 from controller.history.drift import drift_of
 from controller.history.standing import Standing, standings
@@ -12,7 +13,7 @@ from store.errors import StoreError
 from store.files import Files
 from store.state import AgentState
 from store.store import Store
-from store.tree import DIRECTORY, Node, Tree
+from store.tree import Node, Tree
 
 # Comparing lines can take time by the square of their number.
 MAX_TEXT_BYTES = 256 << 10
@@ -35,28 +36,20 @@ def diff(store: Store, agent: str, since: int, until: int) -> dict[str, Any]:
         "to": min(until, head),
         "settings": [
             {"name": name, "from": settings[0].get(name), "to": settings[1].get(name)}
-            for name in _changes(*settings)
+            for name in differences(*settings)
         ],
         "plugins": [
             _plugin(patches, name, change, bundles[0].get(name), bundles[1].get(name))
-            for name, change in _changes(*contents).items()
+            for name, change in differences(*contents).items()
         ],
         "states": [
             {"plugin": key[0], "harness": key[1], "from": cells[0].get(key), "to": cells[1].get(key)}
-            for key in _changes(*cells)
+            for key in differences(*cells)
         ],
         "drift": {
             "appeared": [row.as_json() for row in drift[1] if row not in drift[0]],
             "gone": [row.as_json() for row in drift[0] if row not in drift[1]],
         },
-    }
-
-
-def _changes(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> dict[Any, str]:
-    return {
-        key: "added" if key not in old else "removed" if key not in new else "changed"
-        for key in sorted(old.keys() | new.keys())
-        if old.get(key) != new.get(key)
     }
 
 
@@ -81,17 +74,17 @@ def _plugin(
     patches: "_Patches", name: str, change: str, old: Bundle | None, new: Bundle | None
 ) -> dict[str, Any]:
     trees = [patches.files.tree(bundle.digest) if bundle else {} for bundle in (old, new)]
-    before, after = ({path: node for path, node in tree.items() if node != DIRECTORY} for tree in trees)
+    before, after = map(files_of, trees)
     return {
         "name": name,
         "change": change,
         "from": old and {"version": old.version, "digest": old.digest},
         "to": new and {"version": new.version, "digest": new.digest},
-        "skills": _changes(_skills(old, trees[0]), _skills(new, trees[1])),
-        "servers": _changes(old.servers if old else {}, new.servers if new else {}),
+        "skills": differences(_skills(old, trees[0]), _skills(new, trees[1])),
+        "servers": differences(old.servers if old else {}, new.servers if new else {}),
         "files": [
             {"path": path, "change": how, "diff": patches.text(name, path, before, after)}
-            for path, how in _changes(before, after).items()
+            for path, how in differences(before, after).items()
         ],
     }
 

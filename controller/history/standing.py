@@ -11,9 +11,10 @@ from store.installation import Installation
 from store.observation import Sighting
 from store.state import AgentState
 
+# Worst first.
 Word = Literal[
     "failed", "drifted", "skipped", "stale", "deferred", "pending", "flag off", "forgotten", "in sync"
-]  # worst first
+]
 
 
 class Standing(NamedTuple):

@@ -31,8 +31,6 @@ def ask(harness: str, env: Mapping[str, str], cwd: Path, *, start_servers: bool)
     The harness treats `cwd` as a trusted project, so pass an empty folder. With `start_servers` it starts
     every server that it knows, the user's own too; without, none.
     """
-    if harness not in ORACLES:
-        raise PlugkeepError(f'unknown harness "{printable(harness)}"; choose from {", ".join(ORACLES)}')
     command, oracle = ORACLES[harness]
     try:
         return oracle(Program(command, env, cwd), start_servers)

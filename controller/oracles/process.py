@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Self
 
+from reconcilers.processes import process_group, signal_group
 from store.errors import PlugkeepError
 from store.text import printable
 
@@ -59,26 +60,18 @@ class Program:
         executable = shutil.which(self.command, path=self.env.get("PATH", os.defpath))
         if executable is None:
             raise PlugkeepError(f"{self.command} is not on PATH; install it, or add its folder to PATH")
-        with tempfile.TemporaryFile() as stderr:
+        argv = [os.path.abspath(executable), *args]
+        with (
+            tempfile.TemporaryFile() as stderr,
+            process_group(
+                argv, bufsize=0, stdin=stdin, stdout=stdout, stderr=stderr, cwd=self.cwd, env=self.env
+            ) as process,
+        ):
+            child = Child(" ".join([self.command, *args[:2]]), process, stderr)
             try:
-                process = subprocess.Popen(
-                    [os.path.abspath(executable), *args],
-                    bufsize=0,
-                    stdin=stdin,
-                    stdout=stdout,
-                    stderr=stderr,
-                    cwd=self.cwd,
-                    env=self.env,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise PlugkeepError(f"cannot run {self.command}: {printable(str(error))}") from error
-            with process:
-                child = Child(" ".join([self.command, *args[:2]]), process, stderr)
-                try:
-                    yield child
-                finally:
-                    child.stop()
+                yield child
+            finally:
+                child.stop()
 
 
 class Child:
@@ -115,8 +108,7 @@ class Child:
         if self.process.stdin:
             self.process.stdin.close()
         for signal_number in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
-                os.killpg(self.process.pid, signal_number)
+            signal_group(self.process, signal_number)
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(_GRACE)
 

@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 from controller.agents import Selection
 from controller.configuring import Options, configure
-from controller.inheriting import require_none_dropped
+from controller.differences import changed_files
+from controller.inheriting import require_none_dropped, starts_afresh
 from controller.revisions import Revising, require_not_switched_off, revising
-from controller.sources.changes import Change, changed_files, place
+from controller.sources.changes import Change, place
 from controller.sources.reading import Reader, Source
 from controller.sources.variables import variable_warnings
 from reconcilers.host import Host
@@ -45,14 +45,11 @@ class Additions:
         state = store.agent(agent)
         self._old = state.settings if state.managed else None
         # Now, so that a bad option fails before a fetch.
-        self._home = configure(agent, self._old, self._options, host).home
-        # What was uninstalled when the agent was forgotten must not come back with one new plugin.
-        same_home = state.settings and state.settings.home == self._home
-        self._afresh = state.forgotten and not (
-            same_home and any(each.recorded for each in state.harnesses.values())
-        )
+        settings = configure(agent, self._old, self._options, host)
+        self._home = settings.home
         self._is_scions = bool(self._old and self._old.scion)  # whose flag is the Hub's, and not ours to set
-        self._revision = state.revision if state.revision and not self._afresh else Provisioned(revision=0)
+        inherited = None if starts_afresh(state, settings) else state.revision
+        self._revision = inherited or Provisioned(revision=0)
 
     def add(
         self, source: Source, pass_env: tuple[str, ...] | None, review: Review, *, replace: bool = False
@@ -155,13 +152,11 @@ class Additions:
                 )
             changes = locks.enter_context(revising(self.store))
             state = changes.journal(self.agent).state
-            afresh = self._afresh and state.forgotten
             old = state.settings if state.managed else None
             changes.configure(self.agent, configure(self.agent, old, self._options, self._host))
-            added = {} if afresh else {bundle.name: bundle for bundle in changes.current(self.agent).added}
+            added = {bundle.name: bundle for bundle in changes.current(self.agent).added}
             yield changes, added
-            emptied: dict[str, Any] = {"templates": (), "bundles": (), "skipped": (), "warnings": ()}
-            changes.revise(self.agent, cause, added=tuple(added.values()), **(emptied if afresh else {}))
+            changes.revise(self.agent, cause, added=tuple(added.values()))
             if not (replace or (old and old.home == self._home)):
                 require_none_dropped(changes.journal(self.agent), self._host)
 

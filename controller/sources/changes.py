@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from controller.bundles.advice import looks_secret
+from controller.differences import differences
 from store.bundle import Bundle, Origin, Server, StdioServer
 from store.text import some_of
-from store.tree import DIRECTORY, Tree
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Change:
     def contents(self) -> Iterator[str]:
         """Every skill, command and URL, marked where it is not as in the old version."""
         new, old = self.new, self.old or self.new
-        skills = differences(*({skill.name: None for skill in bundle.skills} for bundle in (old, new)))
+        skills = differences(*({skill.name: True for skill in bundle.skills} for bundle in (old, new)))
         names = dict.fromkeys(skill.name for skill in (*new.skills, *old.skills))
         if names:
             yield f"  skills: {', '.join(_marked(name, skills) for name in names)}"
@@ -67,20 +67,6 @@ def place(origin: Origin) -> str:
         return origin.path
     details = [origin.path if origin.path != "." else "", origin.ref, f"commit {(origin.commit or '')[:12]}"]
     return f"{origin.url} ({', '.join(filter(None, details))})"
-
-
-def changed_files(old: Tree, new: Tree) -> dict[str, str]:
-    return differences(
-        *({path: node for path, node in tree.items() if node != DIRECTORY} for tree in (old, new))
-    )
-
-
-def differences(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, str]:
-    return {
-        key: "added" if key not in old else "removed" if key not in new else "changed"
-        for key in sorted(old.keys() | new.keys())
-        if key not in old or key not in new or old[key] != new[key]
-    }
 
 
 def _marked(name: str, verdicts: Mapping[str, str]) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import tempfile
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from controller.sources.address import PROTOCOLS
+from reconcilers.processes import process_group
 from store.errors import PlugkeepError
 
 MAX_DOWNLOAD = 256 << 20
@@ -70,22 +70,11 @@ class Git:
         with scratch() as stdin, scratch() as stdout, scratch() as stderr:
             stdin.write(given)
             stdin.seek(0)
-            # A session of its own has no terminal to prompt on, and can be ended with all its helpers.
-            with subprocess.Popen(
-                [*self._command, *args],
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                cwd=self._folder,
-                env=self._env,
-                start_new_session=True,
+            streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+            with process_group(
+                [*self._command, *args], cwd=self._folder, env=self._env, **streams
             ) as process:
-                try:
-                    self._watch(process, (stdout, stderr), limit)
-                except BaseException:
-                    with suppress(ProcessLookupError, PermissionError):
-                        os.killpg(process.pid, signal.SIGKILL)
-                    raise
+                self._watch(process, (stdout, stderr), limit)
             if process.returncode:
                 stderr.seek(0)
                 # Whole lines only: half of a credential would not be recognised.

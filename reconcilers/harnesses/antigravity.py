@@ -14,15 +14,7 @@ WITNESS = ".plugkeep/installed"
 
 _UNCHECKED = (
     *(".antigravity-plugin", ".gemini-plugin", "agents", "rules", "sidecars"),
-    *(
-        "agents.json",
-        "auth.json",
-        "hooks.json",
-        "mcp_config.json",
-        "rules.json",
-        "sidecars.json",
-        "skills.json",
-    ),
+    *(f"{name}.json" for name in ("agents", "auth", "hooks", "mcp_config", "rules", "sidecars", "skills")),
 )
 
 
@@ -44,8 +36,7 @@ def lay_out(draft: Draft) -> Layout:
     )
     # Whether agy reads mcp.json depends on a feature flag. Without it and `$schema`, every version does the same.
     draft.tree = without(draft.tree, "mcp.json")
-    manifest = {"name": name, "version": bundle.version, "description": bundle.description}
-    draft.put("plugin.json", json_bytes({key: value for key, value in manifest.items() if value}))
+    draft.put("plugin.json", json_bytes(draft.metadata(name)))
     draft.put(WITNESS, b"")
     if servers:
         draft.put("mcp_config.json", json_bytes({"mcpServers": servers}))

@@ -56,14 +56,7 @@ def manifest(draft: Draft, data: str) -> dict[str, Any]:
         if field := _expanded_field(server):
             draft.skip_server(name, f"claude would expand the ${{...}} text in its {field}")
     servers = {name: _translate(server, data) for name, server in draft.servers.items()}
-    bundle = draft.bundle
-    fields = {
-        "name": bundle.name,
-        "version": bundle.version,
-        "description": bundle.description,
-        "mcpServers": servers,
-    }
-    return {key: value for key, value in fields.items() if value}
+    return draft.metadata(draft.name) | ({"mcpServers": servers} if servers else {})
 
 
 def _expanded_field(server: Server) -> str | None:

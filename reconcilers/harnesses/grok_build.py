@@ -32,8 +32,7 @@ def lay_out(draft: Draft) -> Layout:
     if servers:
         draft.put(".mcp.json", json_bytes({"mcpServers": servers}))
     # Never the bundle's own manifest: grok would obey keys such as `hooks` in it.
-    manifest = {"name": name, "version": bundle.version, "description": bundle.description}
-    draft.put("plugin.json", json_bytes({key: value for key, value in manifest.items() if value}))
+    draft.put("plugin.json", json_bytes(draft.metadata(name)))
 
     def listed(table: str, key: str, item: str, *, veto: bool = False) -> Entry:
         return Entry(file=_config(site), format="toml", path=(table, key), kind="item", value=item, veto=veto)
