@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from controller.history.moments import revision_at
 from store.errors import PlugkeepError, UsageError
-from store.events import Provisioned
 from store.log import EVERYTHING
 from store.store import Store
 from store.text import printable, some_of
@@ -38,13 +38,14 @@ class Selection:
         managed = store.managed()
         local = [name for name, settings in managed.items() if not settings.imported]
         for name in self.names:
-            if name in managed and name not in local:
+            settings = managed.get(name) or store.agent(name).settings
+            if settings and settings.imported:
                 raise PlugkeepError(
                     f"agent {name} was imported from another machine, and can only be looked at; "
                     "give a local agent another name"
                 )
             if name not in managed and not new_allowed:
-                if name in store.log.agents():
+                if settings:
                     raise PlugkeepError(f"agent {name} was forgotten; `plugkeep apply` manages it again")
                 raise _unknown(name, local)
         if self.names:
@@ -77,8 +78,8 @@ class Selection:
 
 
 def _templates(store: Store, name: str, until: int) -> tuple[str, ...]:
-    logged = store.log.last(name, Provisioned, until)
-    return logged.event.templates if logged and isinstance(logged.event, Provisioned) else ()
+    revision = revision_at(store, name, until)
+    return revision.templates if revision else ()
 
 
 def _unknown(name: str, known: list[str]) -> PlugkeepError:

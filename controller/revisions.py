@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from controller.configuring import require_unshared
+from controller.inheriting import starts_afresh
 from store.errors import PlugkeepError
 from store.events import Configured, ExperimentSet, Provisioned
 from store.journal import Journal
@@ -65,9 +66,13 @@ class Revising:
 
     def configure(self, agent: str, settings: Settings) -> None:
         journal = self.journal(agent)
+        afresh = starts_afresh(journal.state, settings)
         if not journal.state.managed or settings != journal.state.settings:
             journal.record(Configured(settings=settings))
             self._configured = True
+        if afresh and journal.state.revision:
+            # A revision of its own, so that undoing the next one does not bring the old plugins back either.
+            self.revise(agent, "provision", templates=(), bundles=(), added=(), skipped=(), warnings=())
 
     def revise(self, agent: str, cause: str, *, restores: int | None = None, **content: Any) -> Revised:
         """A revision in which these fields of `Provisioned` differ. The same content makes none."""
