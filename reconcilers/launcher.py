@@ -12,6 +12,9 @@ from store.tree import sha256
 
 Native = dict[str, Any]  # a server in a harness's own terms
 
+# Variables that /bin/sh refuses to set, or sets anew, where it is bash (macOS) or dash.
+_SHELLS_OWN = re.compile(r"BASH\w*|E?UID|GROUPS|LINENO|OPTIND|PPID|RANDOM|SECONDS|SHELLOPTS|SHLVL|_")
+
 
 def translated(
     draft: Draft, folder: str, local: Callable[[str], Native], remote: Callable[[RemoteServer], Native]
@@ -55,17 +58,18 @@ def _script(server: StdioServer, root: str | None, data: str | None, passed: Seq
     # A harness makes a reference to a variable that is not set empty, or leaves it as text.
     lines += [f"""case "${name}" in '' | '${{{name}}}') unset {name} ;; esac""" for name in passed]
     lines.append(f"cd {_word(re.sub(r'^[.]/', '${PLUGIN_ROOT}/', server.cwd or './'))} || exit 127")
-    lines += [
-        f"export {key}={_word(value)}" for key, value in server.env.items() if SHELL_NAME.fullmatch(key)
-    ]
-    odd = [
-        quote(f"{key}=") + _word(value) for key, value in server.env.items() if not SHELL_NAME.fullmatch(key)
-    ]
+    lines += [f"export {key}={_word(value)}" for key, value in server.env.items() if _exportable(key)]
+    odd = [quote(f"{key}=") + _word(value) for key, value in server.env.items() if not _exportable(key)]
     bundled = server.command.startswith("./")
     command = f'"$PLUGIN_ROOT"{quote(server.command[1:])}' if bundled else quote(server.command)
     through_env = ["/usr/bin/env", "--", *odd] if odd else []
     lines.append(" ".join(["exec", *through_env, command, *map(_word, server.args)]))
     return "\n".join(lines) + "\n"
+
+
+def _exportable(name: str) -> bool:
+    """Others go through `env`, which shows their values to `ps` for a moment."""
+    return bool(SHELL_NAME.fullmatch(name)) and not _SHELLS_OWN.fullmatch(name)
 
 
 def _word(text: str) -> str:

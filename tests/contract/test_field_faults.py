@@ -189,6 +189,19 @@ def test_a_launcher_works_in_a_home_with_spaces_and_quotes(subject, world):
     ]
 
 
+@only("gemini-cli")
+@pytest.mark.parametrize("shell", ["sh", "bash"])  # which is /bin/sh on macOS
+def test_a_launcher_sets_variables_that_a_shell_keeps_for_itself(subject, world, shell):
+    env = {"UID": "4242", "OPTIND": "text", "RANDOM": "7", "SHLVL": "deep"}
+    world.bundle("kit", env=env)
+    subject.apply("kit")
+    (world.root / "sh").symlink_to(shutil.which(shell))
+    launcher = subject.root("kit") / ".plugkeep/launch-kit-server"
+    subprocess.run([world.root / "sh", launcher], env=world.env, stdin=subprocess.DEVNULL, check=True)
+    (launch,) = launches(world.home)
+    assert env.items() <= launch.env.items()
+
+
 def test_the_plan_names_the_parts_that_will_not_load(subject, world):
     parts = ("hooks", "agents", "commands", ".mcp.json")
     world.bundle("kit", files={part if "." in part else f"{part}/x.json": "{}" for part in parts})
