@@ -55,13 +55,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = " 
     lines = []
     for number, row in enumerate(cells):
         styled = (
-            (click.style(cell, fg=_COLOUR_OF.get(cell)) if number else click.style(cell, dim=True))
-            + " " * (width - len(cell))
+            _styled(cell, heading=not number) + " " * (width - len(cell))
             for cell, width in zip(row, widths, strict=True)
         )
         lines.append(f"{indent}{'  '.join(styled)}".rstrip())
     Progress.erase()
     click.echo("\n".join(lines))
+
+
+def _styled(cell: str, *, heading: bool) -> str:
+    """An empty one gets no escape codes, which would keep blanks at the end of its line."""
+    return cell and (click.style(cell, dim=True) if heading else click.style(cell, fg=_COLOUR_OF.get(cell)))
 
 
 def count(number: int, noun: str) -> str:

@@ -28,6 +28,7 @@ _HINTS = {
         "or `plugkeep add` the URL with the credential in it"
     ),
     r"Permission denied \(|Host key verification": "ssh cannot prompt here; connect once by hand, and use ssh-add",
+    r"does not appear to be a git repo": "name the repository itself, and a folder inside it with --path",
     r"/(tree|blob)/.*not found": "give the repository's own URL, with --ref and --path for the rest",
 }
 

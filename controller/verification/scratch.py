@@ -12,6 +12,7 @@ from controller.bundles.template_config import find_config
 from controller.bundles.templates import load_chain
 from controller.revisions import revising
 from controller.starting import Start, start
+from reconcilers import harnesses
 from reconcilers.host import Host
 from store.bundle import Bundle, Origin, Support
 from store.settings import Settings
@@ -67,7 +68,9 @@ class Scratch:
             changes.switch_on()
             changes.configure(harness, Settings(home=str(home), harnesses=(harness,), support=support))
             changes.revise(harness, "provision", bundles=tuple(self.bundles))
+        # One that moves the harness's folder would have it answer for the user's home.
         passed = {name for bundle in self.bundles for name in bundle.pass_env}
+        passed -= set(harnesses.harness(harness).variables)
         env = {
             name: value
             for name, value in self._host.env.items()

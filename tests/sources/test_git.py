@@ -74,6 +74,11 @@ def test_a_wrong_ref_or_path_is_named(world, repo, add, args, message):
     assert world.events() == []
 
 
+def test_a_ref_for_a_folder_inside_a_repository_gets_the_fix(repo, add):
+    repo.publish("plugins/notes")
+    assert "--path" in add(repo.folder / "plugins/notes", "--ref", "main", code=1).stderr
+
+
 def test_names_that_look_like_options_are_text(repo, add, added):
     repo.git("update-ref", "refs/heads/--all", repo.publish("--help"))
     add(repo.url, "--yes", "--ref=--all", "--path=--help")

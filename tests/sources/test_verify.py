@@ -57,8 +57,9 @@ def test_the_users_home_is_asked_as_it_is(world, harness):
 @pytest.mark.real_cli
 def test_the_users_namesake_does_not_pass_for_a_plugins(world):
     use(world, "codex")
-    write(world.user_home / ".codex/config.toml", '[mcp_servers.probe]\ncommand = "true"\n')
     world.run("add", probe_bundle(world.root / "kit", name="kit"), "--harness", "codex")
+    config = world.user_home / ".codex/config.toml"  # only now, or the plugin's server would be renamed
+    write(config, config.read_text() + '\n[mcp_servers.probe]\ncommand = "true"\n')
     shown = world.run("verify", "local", code=1).stdout
     assert "codex: 1 gap" in shown and "only another of this name" in shown
 
@@ -75,6 +76,18 @@ def test_another_home_is_never_run(world):
     shown = world.run("verify", "local", "--servers").stdout
     assert "fresh scratch install" in shown and "connected" in shown
     assert not ran.exists() and (snapshot(world.home, stamps=True), world.events()) == before
+
+
+@pytest.mark.real_cli
+def test_a_passed_variable_does_not_lead_the_harness_out_of_the_scratch_home(world):
+    use(world, "codex")
+    mine = write(world.user_home / "codex/config.toml", "").parent
+    world.env["CODEX_HOME"] = str(mine)
+    place = ("--home", world.home, "--harness", "codex")
+    world.run("add", world.bundle("kit"), "--pass-env", "CODEX_HOME", *place)
+    before = snapshot(mine)
+    assert states(world.json("verify"))["kit/kit-skill"] == "loaded"
+    assert snapshot(mine) == before
 
 
 @pytest.mark.real_cli
@@ -167,6 +180,7 @@ def test_an_absent_cli_fails_and_the_others_are_still_asked(world):
     install_muse(world.bin)
     shown = world.run("verify", world.bundle("kit"), "--harness", "codex,muse-code", code=1).stdout
     assert "codex: could not be asked: codex is not on PATH" in shown and "muse-code: ok" in shown
+    assert " \n" not in shown
 
 
 def test_nothing_to_ask_is_a_failure(world):
