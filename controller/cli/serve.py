@@ -1,9 +1,6 @@
 """`plugkeep serve`."""
 
-import gc
-import resource
 import signal
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
@@ -15,7 +12,6 @@ from controller.environment import store_folder
 from reconcilers.host import Host
 
 PORT = 7584
-DESCRIPTORS = 8192
 
 
 @click.command()
@@ -59,7 +55,7 @@ def serve(port: int, scion: Path | None, hub: str | None, observe: bool, resync:
         raise click.UsageError("--hub needs --scion, which names Scion's folder")
     stopping = _stop_signal()
 
-    from controller.service import serving
+    from controller.service import process, serving
     from controller.service.service import Service
     from controller.web import server
 
@@ -69,21 +65,10 @@ def serve(port: int, scion: Path | None, hub: str | None, observe: bool, resync:
 
         parts.append(lambda service: companion.attach(service, scion, hub))
     parts.append(lambda service: server.attach(service, port))
-    _prepare_for_a_long_run()
+    process.prepare()
     # A service shows no progress bar.
     host = Host(env=shared.this_host().env)
     serving.serve(Service(store_folder(host), host, observe_only=observe, resync=resync), parts, stopping)
-
-
-def _prepare_for_a_long_run() -> None:
-    gc.set_threshold(10_000, 10, 10)  # `main` has all but turned the collector off, for short commands
-    # Beside a job that only computes, another waits this long after each system call, and a start makes thousands.
-    sys.setswitchinterval(0.0001)
-    # launchd allows 256, which a few dozen jobs at once would use up.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < DESCRIPTORS:
-        wanted = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(DESCRIPTORS, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _stop_signal() -> Callable[[], bool]:

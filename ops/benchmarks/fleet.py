@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 from controller.configuring import Options
 from controller.provisioning import Provision, provision
+from controller.service import process
 from controller.service.service import Job, Priority, Service
 from controller.service.serving import serve
 from controller.starting import Start, start
@@ -54,6 +55,7 @@ def main() -> bool:
         with ProcessPoolExecutor(2) as pool:
             list(pool.map(partial(install, folder, env), range(count), agents, chunksize=25))
 
+        process.prepare()
         service = Service(folder / "store", Host(env=env))
         for agent in running:
             service.set_running(agent, True)

@@ -4,9 +4,12 @@ import fcntl
 import os
 import shutil
 import socket
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
+import pytest
 
 from reconcilers.harnesses import harness
 from reconcilers.site import Site
@@ -129,6 +132,15 @@ def test_hostile_homes_keep_no_other_agent_from_being_served(world, serve):
     let_time_pass(other)
     assert outside.read_text() == "secret = 1"
     assert "secret" not in service.diary + world.run("log", "--json").stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_toml_is_read_by_code_that_lets_other_jobs_run(world, serve):
+    config = add_agent(world, "a", harness="codex") / ".codex/config.toml"
+    config.write_text(config.read_text().replace("enabled = true", "enabled = false"))
+    service = serve()
+    service.says("a: codex: drift")
+    assert "tomli" not in Path(f"/proc/{service.popen.pid}/maps").read_text()
 
 
 def test_a_lock_held_for_ever_in_a_home_keeps_no_other_agent_from_being_served(world, serve):
