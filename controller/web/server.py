@@ -1,16 +1,16 @@
-"""The dashboard as a part of the service: a socket on loopback, and two threads."""
+"""The dashboard as a part of the service: a socket on loopback, and its threads."""
 
 import os
 import socket
 import sqlite3
 import threading
 
-import uvicorn
 from loguru import logger
 
 from controller.service.service import Service
 from controller.web.access import store_token
 from controller.web.app import application
+from controller.web.connections import Server
 from controller.web.metrics import Metrics
 from controller.web.summaries import Summaries
 from store.errors import PlugkeepError
@@ -28,18 +28,7 @@ def attach(service: Service, port: int) -> None:
         summaries = Summaries(store)
         metrics = Metrics(store, summaries, lambda: service.queue_depth)
     token = store_token(folder)
-    config = uvicorn.Config(
-        application(folder, token, summaries, metrics, stopping),
-        access_log=False,  # it would hold the sign-in link
-        log_config=None,
-        log_level="error",
-        lifespan="off",
-        ws="none",
-        proxy_headers=False,
-        server_header=False,
-        timeout_graceful_shutdown=1,
-    )
-    server = uvicorn.Server(config)
+    server = Server(application(folder, token, summaries, metrics, stopping), stopping)
     threads = [
         threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True),
         threading.Thread(
@@ -50,7 +39,6 @@ def attach(service: Service, port: int) -> None:
     def stop() -> None:
         stopping.set()
         summaries.wanted.set()
-        server.should_exit = True
         for thread in threads:
             thread.join()
 

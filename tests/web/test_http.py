@@ -2,10 +2,12 @@
 
 import json
 import socket
+from contextlib import ExitStack, suppress
 from itertools import islice
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from controller.web.connections import MAX_CONNECTIONS
 from tests.service.serving import add_agent, skill
 from tests.support.world import World
 
@@ -193,3 +195,17 @@ def test_metrics_count_other_processes_and_name_no_agent(world, serve):
     ]
     assert ("plugkeep_queue_depth",) in values
     assert not any(name in text for name in ("earlier", "later", "notes"))
+
+
+def test_idle_connections_are_dropped_and_cut_off_neither_a_stream_nor_a_newcomer(world, serve):
+    site = serve()
+    address = "127.0.0.1", site.client.base_url.port
+    with site.client.stream("GET", "/api/events") as stream, ExitStack() as stack:
+        idle = [
+            stack.enter_context(socket.create_connection(address, 60)) for _ in range(2 * MAX_CONNECTIONS)
+        ]
+        with suppress(ConnectionResetError):
+            assert idle[0].recv(1) == b""
+        assert site.stranger.get("/healthz").status_code == 200
+        world.run("experiment", "on")
+        assert any("experiment_set" in line for line in stream.iter_lines())
