@@ -72,9 +72,8 @@ class Namespace:
     # Those in use outside the folders of the plugins named. Registry entries of ours are discounted afterwards.
     in_use: Callable[[Look, set[str]], Iterable[str]]
     spell: Callable[[str], str] = str  # a name as the harness can take it
-    among_plugins: bool = (
-        True  # False: the harness keeps plugins apart, and only the user's name hides theirs
-    )
+    # False: the harness keeps plugins apart, and only the user's name hides theirs.
+    among_plugins: bool = True
 
 
 class Cli(Protocol):

@@ -28,6 +28,5 @@ class Sighting(Record):
 class Observation(Record):
     plugins: dict[str, Sighting] = Field(default_factory=dict)  # only those with something to tell
     unmanaged: tuple[str, ...] = ()
-    false_claims: tuple[
-        tuple[str, str], ...
-    ] = ()  # (plugin, the state or status file that is wrong about it)
+    # Each is a plugin, and the state or status file that is wrong about it.
+    false_claims: tuple[tuple[str, str], ...] = ()

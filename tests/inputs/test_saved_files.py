@@ -84,9 +84,8 @@ def test_registries_are_read_and_given_back_however_they_were_saved(world, way):
     for file, content in saved.items():
         write(file, content)
     world.template("kit")
-    assert (
-        everywhere.apply().stderr.count("is installed as kit-kit-server") == 4
-    )  # copilot has a file for them
+    # copilot has a file for them.
+    assert everywhere.apply().stderr.count("is installed as kit-kit-server") == 4
     everywhere.assert_settled()
     world.template()
     everywhere.apply()
