@@ -223,6 +223,13 @@ class Life(RuleBasedStateMachine):
         current, used = self.harnesses, sorted({harness for harness, _ in self.claimed})
         self.switch_harness(used)
         self.replay()
+        for harness in set(used).intersection(TERRITORIAL):  # only the log knew that leftovers were ours
+            status = self.sandbox.status(harness)
+            for name in set(editions.PLUGINS).difference(
+                status.get("installed", ()), status.get("stale", ())
+            ):
+                if any(folder.exists() for folder in VIEWS[harness].folders(self.home, name)):
+                    self.squatted.add((harness, name))
         authoring.erase(self.sandbox.store)
         self.revisions = []
         self.begin(used, self.staged if staged is None else staged)
