@@ -10,6 +10,7 @@ from controller.flag import hub_flag
 from controller.scion import enrolment, layout
 from controller.scion.follower import Follower
 from controller.scion.hub import FLAG, Hub, HubUnknown
+from controller.service.pace import BackOff, Streak
 from controller.service.service import Priority, Service, Watch
 from reconcilers.host import Host
 from store.errors import PlugkeepError
@@ -18,7 +19,8 @@ from store.store import Store
 from store.text import printable
 
 # Seconds between looks. Each only backs up something quicker: a start's own index, and the watches.
-FLAG_EVERY, PROJECTS_EVERY, AGENTS_EVERY = 5.0, 30.0, 60.0
+FLAG_EVERY, PROJECTS_EVERY = 5.0, 30.0
+NOISE = BackOff(first=0.1, longest=1, free=50)  # an agent may be able to write its project's `agents` folder
 
 _AGENTS, _PROJECTS = "scion agents", "scion projects"
 
@@ -30,7 +32,7 @@ def attach(service: Service, scion_dir: Path, hub_url: str | None) -> None:
         raise PlugkeepError(f"--scion {printable(root)} is not Scion's folder, which is usually ~/.scion")
     hub = Hub(hub_url, Path(root), service.host.env) if hub_url else None
     companion = Companion(service, root, hub)
-    service.every(AGENTS_EVERY, _AGENTS, companion.discover)
+    service.every(service.resync, _AGENTS, companion.discover)
     service.every(service.resync, "scion resync", companion.resync, at_once=False)
     if hub:
         service.every(FLAG_EVERY, "scion flag", companion.read_flag)
@@ -46,6 +48,7 @@ class Companion:
         self._hub = hub
         self._followers: dict[tuple[str, str], Follower] = {}  # by name and home
         self._watch = Watch(service.watcher, self._discover_soon)
+        self._noise = Streak(NOISE, calm=1)
         self._linked: dict[str, list[str]] = {}  # by the Hub's id of each project
         self._strays: set[str] = set()
         self._refusals: list[str] = []
@@ -53,6 +56,7 @@ class Companion:
         self._flag_complaint = ""
 
     def discover(self, store: Store, host: Host) -> None:
+        self._noise.note()
         agents = enrolment.roster(store)
         # A project stays known through its agents, whether or not the Hub answers.
         chains = (agent.settings.scion_folders for agent in agents)
@@ -112,7 +116,7 @@ class Companion:
             self.read_flag(store)
 
     def _discover_soon(self, _name: str = "") -> None:
-        self._service.submit(f"({_AGENTS})", _AGENTS, self.discover)
+        self._service.submit(f"({_AGENTS})", _AGENTS, self.discover, delay=self._noise.wait)
 
     def _follow(self, present: list[enrolment.Known]) -> None:
         agents = {(agent.name, agent.settings.home): agent for agent in present}

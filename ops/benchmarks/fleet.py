@@ -98,7 +98,12 @@ def serving(service: Service) -> Iterator[None]:
 
 def run_job(service: Service, agent: str, job: Job, priority: Priority) -> None:
     done = threading.Event()
-    service.submit(agent, "benchmark", lambda store, host: (job(store, host), done.set()), priority)
+
+    def run(store: Store, host: Host) -> None:
+        job(store, host)
+        done.set()
+
+    service.submit(agent, "benchmark", run, priority)
     done.wait()
 
 

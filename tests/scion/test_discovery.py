@@ -4,6 +4,11 @@ import json
 import os
 import shutil
 
+import pytest
+
+from controller.scion.signs import opened
+from reconcilers.host import Host
+from store.settings import Settings
 from tests.scion.workstation import BEFORE
 from tests.service.serving import eventually
 from tests.standins.scion import LAYOUTS, write_json
@@ -112,6 +117,23 @@ def test_an_agent_directory_forged_in_a_workspace_leads_nowhere_else(station, wo
     station.service.says("its home is a link")
     station.stop()
     assert snapshot(outside) == untouched
+
+
+@pytest.mark.parametrize("in_use", [False, True])
+def test_a_home_that_goes_in_mid_run_is_neither_made_again_nor_followed_as_a_link(world, in_use):
+    folder, outside = world.root / "agent", world.root / "outside"
+    (folder / "home").mkdir(parents=True)
+    (outside / "home").mkdir(parents=True)
+    with opened(Settings(home=str(folder / "home"), harnesses=(), scion=str(folder)), Host()) as home:
+        if in_use:
+            home.write("a/first", b"")
+        folder.rename(world.root / "old")
+        with pytest.raises(FileNotFoundError):
+            home.write("a/second", b"")
+        folder.symlink_to(outside)
+        with pytest.raises(OSError, match="agent/home"):
+            home.write("a/second", b"")
+    assert not any((outside / "home").iterdir())
 
 
 def test_a_forgotten_agent_is_not_found_again_until_it_is_provisioned(station, world):
