@@ -39,7 +39,11 @@ def adoptable(target: Target, files: StateFiles, blueprints: Blueprints) -> dict
 def _installation(target: Target, name: str, claim: Claim, blueprints: Blueprints) -> Installation:
     bundle = blueprints.bundles.get(name)
     staged = _staged_tree(target, name, claim["digest"])
-    same = bundle is not None and bundle.digest == claim["digest"]
+    same = (
+        bundle is not None
+        and bundle.digest == claim["digest"]
+        and blueprints.draft(bundle).renames == claim["native_ref"].get("renamed", "")
+    )
     if not bundle or not same:
         empty = target.files.add_tree({})
         version = printable(str(claim.get("version") or ""))[:200]

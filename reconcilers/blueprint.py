@@ -101,7 +101,7 @@ def record(draft: Draft, layout: Layout, trees: Sequence[str | None], recipe: st
         ),
         entries=tuple(layout.entries),
         data=layout.data,
-        native_ref=layout.native_ref,
+        native_ref=layout.native_ref | ({"renamed": renames} if (renames := draft.renames) else {}),
         skills=draft.skill_names,
         servers={name: installed for name, installed in draft.server_names.items() if name in draft.servers},
         skipped=tuple(draft.skipped),

@@ -81,6 +81,15 @@ class Draft:
         fields = {"name": name, "version": self.bundle.version, "description": self.bundle.description}
         return {key: value for key, value in fields.items() if value}
 
+    @property
+    def renames(self) -> str:
+        """Stands for the names that were changed, on which the files depend. Empty if none was."""
+        changed = [
+            sorted(pair for pair in names.items() if pair[0] != pair[1])
+            for names in (self.skill_names, self.server_names)
+        ]
+        return sha256(json.dumps(changed).encode())[:16] if any(changed) else ""
+
     def read(self, path: str) -> bytes:
         """A manifest, a SKILL.md, or something `put` here."""
         sha = self.tree[path].sha256

@@ -20,7 +20,9 @@ def files_below(*folders):
 
 
 def marks_below(*folders):
-    return {mark for file in files_below(*folders) for mark in MARK.findall(file.read_text())}
+    """The draft of a registry that a crash left behind is not the user's."""
+    files = (file for file in files_below(*folders) if not file.name.endswith(".plugkeep"))
+    return {mark for file in files for mark in MARK.findall(file.read_text())}
 
 
 class User:
