@@ -97,7 +97,7 @@ class _Start:
                 f"agent plugins: {self._files.state} is corrupt or unreadable; the log is used in its place"
             )
         busy = self._has_work()
-        if busy and self._host_cli and not self._version:
+        if busy and self._host_cli and not self._version and self._harness.minimum:
             self._version = probed_version(self._harness, self._target.settings, self._target.host)
             if self._version:
                 self._survey = self._look()

@@ -110,7 +110,7 @@ class Harness:
     lay_out: Callable[[Draft], Layout]
     # The plugins that the harness has beside those named, as its user would name them.
     unmanaged: Callable[[Look, set[str]], Iterable[str]]
-    minimum: str | None = None
+    minimum: str | None = None  # without one, its CLI is never run to learn its version
     package: str | None = None  # on npm; its package.json gives the version without running anything
     variables: tuple[str, ...] = ()  # that move its folders
     quiet: dict[str, str] = field(default_factory=dict)  # variables that keep its CLI from updating itself

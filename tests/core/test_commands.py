@@ -253,3 +253,10 @@ def test_eight_runs_at_once_on_one_home(world):
 @pytest.mark.parametrize("command", [name for names in SECTIONS.values() for name in names])
 def test_help_has_examples(world, command):
     assert f"plugkeep {command}" in world.run(command, "--help").stdout.partition("Example")[2]
+
+
+def test_a_cli_whose_version_decides_nothing_is_not_run(world):
+    write(world.bin / "hermes", "#!/bin/sh\n").chmod(0o755)
+    world.template("notes")
+    world.apply("hermes", run=lambda argv, *_: pytest.fail(f"ran {argv}"))
+    assert world.status("hermes")["installed"] == ["notes"]
