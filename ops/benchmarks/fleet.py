@@ -7,6 +7,7 @@ this process's, and so that starts can be asked for as a pre-start hook asks for
 import os
 import random
 import resource
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -61,6 +62,7 @@ def main() -> bool:
             service.set_running(agent, True)
         with serving(service):
             print(f"       first sweep, which reads every agent: {time_of(partial(drain, service)):.3g} s")
+            print(f"       the dashboard's first reading: {time_of(partial(await_dashboard, service)):.3g} s")
             met = [
                 measure_sweep_and_idling(service, agents),
                 measure_drift(service, running),
@@ -109,6 +111,13 @@ def run_job(service: Service, agent: str, job: Job, priority: Priority) -> None:
 
 def drain(service: Service) -> None:
     run_job(service, "", lambda *_: None, Priority.BACKGROUND)
+
+
+def await_dashboard(service: Service) -> None:
+    """It reads a new store's history once, when the service first has nothing else to do."""
+    with closing(sqlite3.connect(service.store_folder / "dashboard.db")) as db:
+        while not db.execute("SELECT seq FROM progress").fetchall():
+            time.sleep(0.1)
 
 
 def sweep(service: Service, agents: list[str]) -> None:
