@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 from reconcilers.formats.brackets import Brackets
 from reconcilers.formats.errors import FormatError, invalid
 from reconcilers.formats.meaning import alike, difference
+from reconcilers.formats.patterns import run_of
 from reconcilers.formats.source import Source, end_of
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_STRING = '"' + run_of(r'[^"\\]++|\\.') + '"?'
 _COMMENT = r"//[^\r\n]*+|/\*(?s:.*?)\*/"
 # Each takes a long run of what stays, then one thing to blank, so that a large file makes few matches.
-_UP_TO_COMMENT = re.compile(rf'((?:[^"/]++|{_STRING})*+)(?:({_COMMENT})|(?s:.*))')
-_UP_TO_TRAILING_COMMA = re.compile(rf'((?:[^",\[{{]++|{_STRING}|[\[{{][\s,]*+|,(?!\s*+[\]}}]))*+)(,)?')
+_UP_TO_COMMENT = re.compile("(" + run_of(rf'[^"/]++|{_STRING}') + f")(?:({_COMMENT})|(?s:.*))")
+_UP_TO_TRAILING_COMMA = re.compile(
+    "(" + run_of(rf'[^",\[{{]++|{_STRING}|[\[{{][\s,]*+|,(?!\s*+[\]}}])') + ")(,)?"
+)
 _BETWEEN_TOKENS = re.compile(r"[\s,:]*")
 _INDENTED_KEY = re.compile(r'\n([ \t]+)"')
 # opencode expands these in the raw text, before it parses.

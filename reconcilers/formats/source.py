@@ -2,6 +2,8 @@
 
 import re
 
+from reconcilers.formats.patterns import run_of
+
 _SPACES = re.compile(r"[ \t]*")
 _LINE_END = re.compile(r"[ \t]*\r?\n")
 
@@ -12,8 +14,8 @@ class Source:
         self.text = text
         self.newline = "\r\n" if text[: text.find("\n") + 1].endswith("\r\n") else "\n"
         self._tokens = re.compile(f"{string}|(?P<comment>{comment})")
-        self._gap = re.compile(rf"(?:[ \t\r\n]+|{comment})*+")
-        self._rest_of_line = re.compile(rf"(?:[ \t]+|{comment})*+\r?\n")
+        self._gap = re.compile(run_of(rf"[ \t\r\n]+|{comment}"))
+        self._rest_of_line = re.compile(run_of(rf"[ \t]+|{comment}") + r"\r?\n")
         self._splices: list[tuple[int, int, str]] = []
 
     def skip_gap(self, at: int) -> int:

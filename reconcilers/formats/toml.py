@@ -11,17 +11,18 @@ import tomli
 from reconcilers.formats.brackets import Brackets
 from reconcilers.formats.errors import MAX_DEPTH, FormatError, invalid, too_deep
 from reconcilers.formats.meaning import alike, difference
+from reconcilers.formats.patterns import run_of
 from reconcilers.formats.source import Lines, end_of
 
 _COMMENT = r"#[^\r\n]*+"
-_SHORT_STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*+'?"""
-_STRING = (
-    rf'''"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{{0,5}}|\'\'\'(?:[^']++|'(?!''))*+'{{0,5}}|{_SHORT_STRING}'''
-)
+_SHORT_STRING = '"' + run_of(r'[^"\\\n]++|\\.') + r""""?|'[^'\n]*+'?"""
+_LONG_BASIC = '"{3}' + run_of(r'[^"\\]++|\\[\s\S]|"(?!"")') + '"{0,5}'
+_LONG_LITERAL = "'{3}" + run_of("[^']++|'(?!'')") + "'{0,5}"
+_STRING = f"{_LONG_BASIC}|{_LONG_LITERAL}|{_SHORT_STRING}"
 _NAME = re.compile(rf"[\w-]++|{_SHORT_STRING}")
 _KEY = re.compile(rf"(?:[\w. \t-]++|{_SHORT_STRING})++")
 _SCALAR = re.compile(rf"{_STRING}|[\w:.+-]++(?: \d[\w:.+-]*+)?")
-_UP_TO_BRACKET = re.compile(rf"""(?:[^\[\]{{}}"'#]++|{_STRING}|{_COMMENT})*+""")
+_UP_TO_BRACKET = re.compile(run_of(rf"""[^\[\]{{}}"'#]++|{_STRING}|{_COMMENT}"""))
 _BLANK_LINE = re.compile(r"[ \t]*\r?\n")
 _TEXT = re.compile(f"{_STRING}|{_COMMENT}")
 _OVERLONG_KEY = re.compile(rf"\.(?:[\w \t-]*+\.){{{MAX_DEPTH}}}")

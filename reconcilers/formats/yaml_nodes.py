@@ -12,11 +12,12 @@ from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.reader import ReaderError
 
 from reconcilers.formats.errors import MAX_DEPTH, FormatError, invalid, too_deep
+from reconcilers.formats.patterns import run_of
 from reconcilers.formats.source import end_of
 
 MAX_ALIASED_VALUES = 100_000
 
-_GAP = r"(?:\s+|#.*)*+"
+_GAP = run_of(r"\s+|#.*")
 _UP_TO_DASH = re.compile(_GAP)
 _INDICATOR = re.compile(rf"{_GAP}[:-](?:[ \t]+[&!]\S*)*")
 

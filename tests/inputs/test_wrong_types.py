@@ -111,7 +111,8 @@ def test_a_start_neither_crashes_nor_lies_nor_loses_anything(world, harness, req
 def check(subject, task):
     world = subject.world
     world.bundle("kit", files={"new": ""} if task == "update" else None)
-    result = subject.apply(*(["kit"] if task != "remove" else []), code=None)
+    world.template(*(["kit"] if task != "remove" else []))
+    result = world.apply(subject.name, "--replace", code=None)
     assert "\x1b[31" not in result.output
     if result.exit_code:
         assert result.stderr
