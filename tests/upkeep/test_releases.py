@@ -13,7 +13,8 @@ from tests.upkeep.write_release import RELEASES, recollection
 def seen(request, world):
     """What that release printed, with its store unpacked as the world's."""
     with tarfile.open(request.param) as tar:
-        tar.extractall(world.root, filter="data")
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.4 brought filters
+        tar.extractall(world.root)
     world.store.chmod(0o700)
     return json.loads((world.root / "seen.json").read_text())
 
