@@ -82,7 +82,7 @@ class Wording:
         if not switch:
             return None
         if switch.setting == BORROWED:
-            cause = f"its skills load from {switch.name}'s copy, which is missing or another version"
+            cause = f"its skills load from {switch.name}'s copy, which is missing, damaged or another version"
             return f"{cause}; mend it in {switch.name}"
         if switch.setting == UNTRUSTED and (route := harness(self._name).project) and route.trust:
             step = route.trust.step.format(project=self._visible(PROJECT))

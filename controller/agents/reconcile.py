@@ -14,6 +14,7 @@ from reconcilers import engine
 from reconcilers.budget import DEFAULT_BUDGET, Budget
 from reconcilers.fs.host import Host
 from reconcilers.harnesses import harness
+from reconcilers.observe.borrowing import lenders_first
 from reconcilers.observe.placement import placed
 from reconcilers.report import Report
 from reconcilers.target import Target
@@ -55,7 +56,7 @@ def observe(store: Store, agent: str, host: Host, timeout: float = HOME_TIMEOUT)
             return journal.state
         _follow_placement(journal, host)
         assert journal.state.settings
-        for name in journal.state.settings.harnesses:
+        for name in lenders_first(journal.state.settings.harnesses, journal.state.settings):
             with Target(journal, harness(name), host) as target:
                 # An owner's installs are logged by `before_observe`, together with the start that made them.
                 engine.observe(target, enabled=is_enabled(store, journal.state), adopt=not authority.owner)
@@ -75,10 +76,8 @@ def reconcile(
         with Target(journal, harness(name), host) as target:
             return engine.start(target, request, budget)
 
-    # One that borrows another's skills is whole only once those are there.
-    order = sorted(harnesses, key=lambda name: bool(harness(name).borrows))
-    reports = {name: run(name) for name in order}
     assert journal.state.settings
+    reports = {name: run(name) for name in lenders_first(harnesses, journal.state.settings)}
     # In a shared skills folder, one harness may have been blocked by files that another has now removed.
     if not journal.store.dry_run and any(report.changes for report in reports.values()):
         for name in filter(reports.__contains__, journal.state.settings.shared_skills):

@@ -6,9 +6,9 @@ from reconcilers.apply.config_edits import ConfigEdits
 from reconcilers.apply.executor import Executor
 from reconcilers.apply.operation import Operation, plan_for
 from reconcilers.apply.saved import saved_warning
-from reconcilers.observe.entry_facts import nothing_to_borrow
+from reconcilers.observe.borrowing import unusable_loan
 from reconcilers.render.switches import BORROWED
-from store.model.observation import FolderFacts, Observation, PluginFacts, Switch
+from store.model.observation import FolderFacts, Observation, PluginFacts
 
 
 class DryRun(Executor):
@@ -20,7 +20,8 @@ class DryRun(Executor):
         after = {each.plugin: self._after(each) for each in installs if each.plugin in self._before.plugins}
         after |= {name: self._before.plugins[name] for name in self._tidied}
         seen = self._target.history.observed
-        return seen.model_copy(update={"plugins": seen.plugins | after, "false_claims": ()})
+        plugins = dict(sorted((seen.plugins | after).items()))
+        return seen.model_copy(update={"plugins": plugins, "false_claims": ()})
 
     def _recover(self, operation: Operation) -> None:
         pass
@@ -55,16 +56,7 @@ class DryRun(Executor):
                 kept = plan_for(folder, operation.action.folders).keep
                 edits = tuple(file for file in seen.files if file.wanted == "same" and file.path in kept)
                 folders.append(FolderFacts(path=seen.path, inner=folder.placed.inner, files=edits))
-        return PluginFacts(folders=tuple(folders), switches=self._switches(operation, facts.switches))
-
-    def _switches(self, operation: Operation, before: tuple[Switch, ...]) -> tuple[Switch, ...]:
-        """Another harness's dry run may by now have planned the copy that this one borrows, or failed to."""
-        wanted = operation.wanted
-        if not (
-            wanted and wanted.borrowed and (lent := self._target.journal.state.digest_at(wanted.borrowed))
-        ):
-            return before
-        others = tuple(each for each in before if each.setting != BORROWED)
-        if lent == wanted.digest:
-            return others
-        return nothing_to_borrow(self._target, operation.plugin, wanted.borrowed), *others
+        assert operation.wanted
+        loan = unusable_loan(self._target, operation.plugin, operation.wanted)
+        settings = (each for each in facts.switches if each.setting != BORROWED)
+        return PluginFacts(folders=tuple(folders), switches=(*loan, *settings))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 from reconcilers.config import entries
-from reconcilers.render.switches import BORROWED
+from reconcilers.observe.borrowing import unusable_loan
 from reconcilers.target import Target
 from store.errors import PlugkeepError
 from store.model.installation import Entry, Installation
@@ -38,33 +38,14 @@ def users_keys(target: Target, written: Sequence[Installation], wanted: Installa
 
 
 def switches(target: Target, plugin: str, installation: Installation) -> Iterator[Switch]:
+    yield from unusable_loan(target, plugin, installation)
     with suppress(OSError, PlugkeepError):  # a registry that cannot be read is reported by itself
-        if installation.borrowed and not _can_borrow(
-            target, plugin, installation.borrowed, installation.digest
-        ):
-            yield nothing_to_borrow(target, plugin, installation.borrowed)
         if installation.folders:
             for switch in target.harness.switched_off(target.registries, plugin, installation):
                 yield switch.model_copy(update={"name": printable(switch.name[:300])})
             route = target.project_route
             if route and route.trust and not route.trust.is_given(target.registries):
                 yield Switch(kind="plugin", setting=UNTRUSTED)
-
-
-def _can_borrow(target: Target, plugin: str, borrowed: str, wanted: str) -> bool:
-    if not target.home.has_folder(borrowed):
-        return False
-    # In a shared skills folder, the log has the writer's copy under another path.
-    if target.paths.sharing_skills(target.harness.name, plugin):
-        return True
-    installed = target.history.installed.get(plugin)  # before an update, both copies are the old version
-    return target.journal.state.digest_at(borrowed) in {wanted, installed.digest if installed else wanted}
-
-
-def nothing_to_borrow(target: Target, plugin: str, borrowed: str) -> Switch:
-    writers = target.paths.sharing_skills(target.harness.name, plugin) or target.harness.loads_skills_of
-    writer, *_ = writers or ["another harness"]
-    return Switch(kind="plugin", setting=BORROWED, file=borrowed, name=writer)
 
 
 def _is_namesake(target: Target, entry: Entry, adopted: Mapping[str, Sequence[Installation]]) -> bool:

@@ -85,13 +85,20 @@ def _skills(target: Target, files: StateFiles, ours: set[str]) -> Iterator[str]:
     """In this harness, and in those that load its copy."""
     look = target.registries
     if target.harness.skills:
-        yield from target.harness.skills.in_use(look, ours)
+        yield from target.harness.skills.in_use(look, ours.union(_lent(target, files)))
         for reader in readers(target.harness.name, target.paths):
             if reader.skills:
                 theirs = ours.union(
                     look.names(f"{target.paths.plugins}/{reader.name}"), files.claims_in(reader.name)
                 )
                 yield from set(reader.skills.in_use(look, theirs)) - _originals(target, reader.name)
+
+
+def _lent(target: Target, files: StateFiles) -> Iterator[str]:
+    """The plugins that other harnesses have put in a skills folder which this one shares."""
+    linked, name = target.settings.shared_skills, target.harness.name
+    for writer in linked[: linked.index(name)] if name in linked else ():
+        yield from target.journal.state.harness(writer).recorded.union(files.claims_in(writer))
 
 
 def _originals(target: Target, reader: str) -> set[str]:

@@ -140,14 +140,6 @@ class AgentState:
     def bundles(self) -> dict[str, Bundle]:
         return self.revision.wanted if self.revision else {}
 
-    def digest_at(self, skills: str) -> str | None:
-        """Of the plugin that some harness has installed with its skills in this folder."""
-        for history in self.harnesses.values():
-            for copy in filter(None, map(history.present, history.recorded)):
-                if any(skills in (folder.path, f"{folder.path}/skills") for folder in copy.folders):
-                    return copy.digest
-        return None
-
     def bundles_in(self, harness: str) -> dict[str, Bundle]:
         """Less those that are disabled there, or are for other harnesses."""
         return self.revision.wanted_in(harness) if self.revision else {}

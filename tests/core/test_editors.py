@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from controller.simulation.authoring import erase
 from tests.harnesses import FACTS, harnesses_with
 from tests.harnesses.kiro import INDEX
 from tests.harnesses.vscode import CODE_SERVER, LOCATIONS, REMOTE, SETTINGS
@@ -156,6 +157,22 @@ def test_cursor_does_not_claim_skills_that_claude_did_not_get(world):
     FACTS["claude"].add_own_skill(world.home, "kit")
     said = world.run("add", world.bundle("kit"), "--harness", "claude,cursor", code=1).stderr
     assert "mend it in claude" in said and world.status("cursor")["installed"] == []
+
+
+@pytest.mark.parametrize("order", ["claude,cursor", "cursor,claude"])
+@pytest.mark.parametrize(("lost", "installed"), [("skills", []), ("plugin.json", ["kit"])])
+def test_cursor_has_a_plugin_only_while_claudes_copy_has_its_skills(world, order, lost, installed):
+    world.run("add", world.bundle("kit"), "--harness", order)
+    copy = world.home / ".claude/skills/kit"
+    erase(copy / lost)
+    drifted = {row["harness"] for row in world.json("drift", code=1)}
+    assert ("cursor" not in drifted) == bool(installed)
+    world.run("start", "--budget", "0")
+    assert world.status("cursor")["installed"] == installed
+    foreseen = world.json("start", "--dry-run")["agents"][0]["harnesses"]["cursor"]
+    assert foreseen["installed"] == ["kit"]
+    world.run("start")
+    world.run("drift")
 
 
 def test_kiros_list_is_made_whole_and_the_users_stays_as_it_was(world):

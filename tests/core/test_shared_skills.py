@@ -18,7 +18,9 @@ def copies(shared):
     return [str(path.relative_to(shared)) for path in shared.rglob("SKILL.md")]
 
 
-@pytest.mark.parametrize("harnesses", ["claude,opencode,hermes", "opencode,hermes,claude", "opencode,hermes"])
+@pytest.mark.parametrize(
+    "harnesses", ["claude,opencode,hermes", "opencode,hermes,claude", "opencode,hermes", "hermes,opencode"]
+)
 def test_they_all_get_one_copy(world, harnesses):
     shared = link_together(world.home)
     world.template("notes")
