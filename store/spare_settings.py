@@ -17,7 +17,7 @@ class SpareSettings:
 
     def get(self, agent: str) -> Settings | None:
         with suppress(OSError, ValueError):
-            return Settings.model_validate_json(self._path(agent).read_bytes())
+            return Settings.from_json(self._path(agent).read_bytes())
         return None
 
     def drop(self, agent: str) -> None:
@@ -28,7 +28,7 @@ class SpareSettings:
         with suppress(OSError):
             self.folder.mkdir(exist_ok=True)
             if settings and not settings.imported:
-                self._path(agent).write_text(settings.model_dump_json(exclude_defaults=True))
+                self._path(agent).write_text(settings.to_json())
 
     def _path(self, agent: str) -> Path:
         return self.folder / sha256(os.fsencode(agent))[:32]

@@ -93,7 +93,7 @@ class Additions:
 
         settings = configure(self.agent, self._old, self._options, self._host)
         moved = moved_folders(self._host, NAMES) if settings.home == own_home(self._host) else {}
-        everywhere = settings.model_copy(update={"harnesses": NAMES, "moved": settings.moved | moved})
+        everywhere = settings.replace(harnesses=NAMES, moved=settings.moved | moved)
         return adopting(harness, self.store, everywhere, self._revision, self._host)
 
     def adopt(
@@ -212,7 +212,7 @@ class Additions:
             old, shadowed = (
                 bundle_named(each, bundle.name) for each in (self._revision.added, self._revision.bundles)
             )
-            new = bundle.model_copy(update={"replaces": shadowed and shadowed.origin})
+            new = bundle.replace(replaces=shadowed and shadowed.origin)
             changes.append(BundleChange.between(old, new, given, self.store.files, stage, trust))
         for change in reviewed(changes, review):
             self.outcome.changes.append(change)
@@ -262,7 +262,7 @@ class Additions:
             settings = configure(self.agent, old, self._options, self._host)
             # With no template to provision, nothing else would end a rollback's pause.
             if cause != "remove" and (self._options.sync or not journal.state.templates):
-                settings = settings.model_copy(update={"paused": False})
+                settings = settings.replace(paused=False)
             changes.configure(self.agent, settings)
             before = changes.current(self.agent)
             draft = _NextRevision(

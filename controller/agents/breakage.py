@@ -40,4 +40,4 @@ def _refused(state: AgentState, old: Bundle, new: Bundle, stage: Stage) -> Itera
             desired = Desired(harness(name), HomePaths.of(state), [new], history.cli_version)
             for part in desired.render(new.name, stage, digest).installation.skipped:
                 if (part.kind, part.name) in loaded:
-                    yield part.model_copy(update={"reason": f"{name} would not load it: {part.reason}"})
+                    yield part.replace(reason=f"{name} would not load it: {part.reason}")

@@ -21,7 +21,7 @@ def reviewed(changes: Sequence[BundleChange], review: Review) -> list[BundleChan
     """As the user has agreed to them."""
     with_hooks = review(changes)
     return [
-        replace(each, new=each.new.model_copy(update={"agreed_hooks": each.new.hooks_fingerprint}))
+        replace(each, new=each.new.replace(agreed_hooks=each.new.hooks_fingerprint))
         if each.new.name in with_hooks
         else each
         for each in changes

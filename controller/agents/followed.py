@@ -75,7 +75,7 @@ class TemplateChain:
             "skipped": reading.skipped,
             "warnings": reading.warnings,
         }
-        return _carried_over(state, before.bundles, reading).model_copy(update=content)
+        return _carried_over(state, before.bundles, reading).replace(**content)
 
 
 @dataclass(frozen=True)
@@ -133,15 +133,15 @@ class AddedFolder:
             raise PlugkeepError(f"{self}: it would send your {names} to another host; `plugkeep update` asks")
         new, _ = with_agreements(new, old, Given())
         if new.digest == old.digest:  # with no edit, a plugin that 0.1.0 added gains no commands
-            new = new.model_copy(update={"parts": old.parts})
+            new = new.replace(parts=old.parts)
         if new.name == old.name:
-            new = new.model_copy(update={"replaces": old.replaces})
+            new = new.replace(replaces=old.replaces)
         elif new.name in before.wanted:
             raise PlugkeepError(
                 f'{self}: its plugin is now named "{new.name}", as another of the agent\'s is'
             )
         added = tuple(new if each is old else each for each in before.added)
-        return _carried_over(state, (old,), reading).model_copy(update={"added": added})
+        return _carried_over(state, (old,), reading).replace(added=added)
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ def _carried_over(state: AgentState, old: tuple[Bundle, ...], reading: Reading) 
             raise PlugkeepError(f'plugin "{bundle.name}" in {folder_of(bundle)}: {subject}{part.reason}')
         if earlier.name in state.revision.scopes:
             scopes.setdefault(bundle.name, state.revision.scopes[earlier.name])
-    return state.revision.model_copy(update={"scopes": scopes})
+    return state.revision.replace(scopes=scopes)
 
 
 def _pairs(old: tuple[Bundle, ...], new: Iterable[Bundle]) -> Iterator[tuple[Bundle, Bundle]]:

@@ -41,9 +41,7 @@ def take_over_leftovers(journal: Journal, host: Host) -> None:
 def _in_project(installation: Installation) -> Installation:
     folders = tuple(each for each in installation.folders if each.path.startswith(PROJECT))
     entries = tuple(each for each in installation.entries if each.file.startswith(PROJECT))
-    return installation.model_copy(
-        update={"folders": folders, "entries": entries, "data": None, "native_ref": {}, "adopted": True}
-    )
+    return installation.replace(folders=folders, entries=entries, data=None, native_ref={}, adopted=True)
 
 
 def _logged(store: Store, key: str) -> _Found:
@@ -60,7 +58,7 @@ def _logged(store: Store, key: str) -> _Found:
 def _recognised(journal: Journal, key: str, host: Host) -> _Found:
     """With no record, what the wanted plugins would be under that key, as far as the project has it."""
     assert journal.state.settings
-    paths = HomePaths(journal.state.settings.model_copy(update={"project_key": key}))
+    paths = HomePaths(journal.state.settings.replace(project_key=key))
     for name in paths.settings.harnesses:
         with Target(journal, harness(name), host) as target, suppress(OSError, PlugkeepError):
             if target.home.stat(paths.state_file(name)) and key == target.settings.project_key:
@@ -85,11 +83,11 @@ def _present(target: Target, installation: Installation, paths: HomePaths) -> In
         for each in installation.entries
         if not (each.veto or paths.is_tracked(each.file) or target.registries.fault(each))
     )
-    return installation.model_copy(update={"folders": folders, "entries": entries})
+    return installation.replace(folders=folders, entries=entries)
 
 
 def _as_found(target: Target, placed: Placed) -> Placed:
     """One that differs may be another version, so it is saved and replaced, not kept as an edit."""
     with target.home.folder(placed.path) as folder:
         is_same = digest(read_tree(folder)) == placed.tree
-    return placed if is_same else placed.model_copy(update={"tree": None})
+    return placed if is_same else placed.replace(tree=None)

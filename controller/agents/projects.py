@@ -71,11 +71,9 @@ def project_settings(store: Store, folder: str, harnesses: Sequence[str], host: 
     folder = os.path.realpath(folder)
     _require_usable(folder, host)
     name, old = _known(store, folder, host) or _new(store, folder, host)
-    settings = configure(
-        name, old.model_copy(update={"project": folder}), Options(harnesses=tuple(harnesses)), host
-    )
+    settings = configure(name, old.replace(project=folder), Options(harnesses=tuple(harnesses)), host)
     settings = among_projects(store, placed(settings, host))
-    return settings.model_copy(update={"announced": tuple(_tracked(settings).values())})
+    return settings.replace(announced=tuple(_tracked(settings).values()))
 
 
 def tracked_edits(settings: Settings, host: Host) -> list[str]:
@@ -98,7 +96,7 @@ def among_projects(store: Store, settings: Settings) -> Settings:
         around.append(PurePath(work_tree.main))
     folders = {each.project_key: str(each.project) for each in _projects(store).values()}
     outer = {key: folders[key] for key in sorted(folders) if PurePath(folders[key]) in around}
-    return settings.model_copy(update={"outer": outer})
+    return settings.replace(outer=outer)
 
 
 def keys_named(settings: Settings, host: Host, files: Sequence[str] = ()) -> set[str]:
@@ -131,7 +129,7 @@ def _known(store: Store, folder: str, host: Host) -> tuple[str, Settings] | None
         if settings.project == folder:
             return name, settings
     for name, settings in projects.items():
-        here = settings.model_copy(update={"project": folder})
+        here = settings.replace(project=folder)
         if _is_gone(settings) and settings.project_key in keys_named(here, host):
             return name, settings
     return None

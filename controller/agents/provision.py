@@ -83,14 +83,14 @@ def _order(store: Store, state: AgentState, request: Provision, host: Host) -> _
         if request.templates
         else request.options
     )
-    settings = configure(state.name, old, options, host).model_copy(update={"paused": False})
+    settings = configure(state.name, old, options, host).replace(paused=False)
     named = tuple(map(_template_path, request.templates))
     if not named and not old:
         raise UsageError(f"{state.name} is a new agent: give its --template")
     authority = authority_of(settings)
     chain = authority.templates(state, named)
     if named and authority.owner:
-        settings = settings.model_copy(update={"scion_templates": chain.templates})
+        settings = settings.replace(scion_templates=chain.templates)
     # An owner holds staged plugins back from a start by itself while its flag is off.
     enabled = bool(authority.owner) or request.switch_on or is_enabled(store, state)
     old_home = old.home if old and old.home != settings.home else None

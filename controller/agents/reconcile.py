@@ -98,7 +98,7 @@ def _follow_moved_folders(journal: Journal, host: Host) -> None:
     if settings and settings.own and settings.home == own_home(host):
         moved = settings.moved | moved_folders(host, settings.harnesses)
         if moved != settings.moved:
-            journal.record(Configured(settings=settings.model_copy(update={"moved": moved})))
+            journal.record(Configured(settings=settings.replace(moved=moved)))
 
 
 def _follow_placement(journal: Journal, host: Host) -> None:

@@ -102,11 +102,11 @@ class Revising:
                 content[key] = tuple(authority.as_staged(self._store, state, each) for each in content[key])
         if settings := state.settings:
             earlier = self._unsettled.pop(agent, settings)
-            content["scopes"] = scopes.settled(before.model_copy(update=content), earlier, settings)
+            content["scopes"] = scopes.settled(before.replace(**content), earlier, settings)
         if before.revision and all(getattr(before, key) == value for key, value in content.items()):
             return Revised(agent, before, before)
         numbering = {"revision": before.revision + 1, "cause": cause, "restores": restores}
-        after = Provisioned.model_validate(dict(before) | content | numbering)
+        after = Provisioned.from_dict(vars(before) | content | numbering)
         written = authority.files_to_write(self._store, state, after) if authority else []
         self.journal(agent).record(after)
         return Revised(agent, before, after, written=written)

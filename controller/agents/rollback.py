@@ -61,7 +61,7 @@ def undoing(store: Store, selection: Selection, results: Sequence[Revised]) -> s
 
 def _content(store: Store, agent: str, target: Provisioned) -> dict[str, Any]:
     """The revision's content, with its scopes fitted to the agent's current harnesses."""
-    content = {name: value for name, value in target if name not in _NUMBERING}
+    content = {name: value for name, value in vars(target).items() if name not in _NUMBERING}
     then = store.settings(agent, revision_numbered(store, agent, target.revision).seq)
     if now := store.settings(agent):
         content["scopes"] = scopes.settled(target, then or now, now)
@@ -73,7 +73,7 @@ def _restore(store: Store, changes: Revising, agent: str, target: Provisioned) -
     revised = changes.revise(agent, "rollback", restores=target.restores or target.revision, **content)
     settings = changes.journal(agent).state.settings
     if revised.changed and settings:
-        changes.configure(agent, settings.model_copy(update={"paused": True}))
+        changes.configure(agent, settings.replace(paused=True))
     return revised
 
 

@@ -33,7 +33,7 @@ def widened(scope: Scope | None, harnesses: Sequence[str], settings: Settings) -
     had = usual_harnesses(settings) if scope.harnesses is None else scope.harnesses
     if scope.harnesses is None and set(harnesses) <= set(had):
         return scope
-    return scope.model_copy(update={"harnesses": _sorted([*had, *harnesses])})
+    return scope.replace(harnesses=_sorted([*had, *harnesses]))
 
 
 def narrowed(scope: Scope, harnesses: Sequence[str], settings: Settings) -> Scope | None:
@@ -54,7 +54,7 @@ def extended(scope: Scope, harnesses: Sequence[str], settings: Settings) -> Scop
     """When an agent with these `settings` gains harnesses, for its general plugins."""
     if scope.harnesses is None or not is_general(scope, settings):
         return scope
-    return scope.model_copy(update={"harnesses": _sorted([*scope.harnesses, *harnesses])})
+    return scope.replace(harnesses=_sorted([*scope.harnesses, *harnesses]))
 
 
 def settled(revision: Provisioned, made_for: Settings, settings: Settings) -> dict[str, Scope]:
@@ -69,7 +69,7 @@ def settled(revision: Provisioned, made_for: Settings, settings: Settings) -> di
         stranded = switched and not any(map(scope.covers, settings.harnesses))
         follows = stranded and all(map(scope.covers, usual_harnesses(made_for) or made_for.harnesses))
         if scope.harnesses is None or name not in added or (follows and name not in revision.adopted):
-            scope = scope.model_copy(update={"harnesses": usual or None})
+            scope = scope.replace(harnesses=usual or None)
         if scope != _EVERYWHERE:
             scopes[name] = scope
     return scopes

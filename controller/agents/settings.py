@@ -76,18 +76,16 @@ def configure(name: str, old: Settings | None, options: Options, host: Host) -> 
                 f"{printable(path)}: a harness's config cannot hold this path; "
                 "it has a control character or is not UTF-8"
             )
-    return (old or Settings(home=home, harnesses=harnesses)).model_copy(
-        update={
-            "home": home,
-            "harnesses": harnesses,
-            "by_request": by_request,
-            "mount": mount,
-            "own": own,
-            "moved": moved,
-            "skills_dir": inside_home(skills_dir, mount or home) if skills_dir else None,
-            "support": support or (old.support if old else None),
-            "sync": options.sync or (old.sync if old else "start"),
-        }
+    return (old or Settings(home=home, harnesses=harnesses)).replace(
+        home=home,
+        harnesses=harnesses,
+        by_request=by_request,
+        mount=mount,
+        own=own,
+        moved=moved,
+        skills_dir=inside_home(skills_dir, mount or home) if skills_dir else None,
+        support=support or (old.support if old else None),
+        sync=options.sync or (old.sync if old else "start"),
     )
 
 

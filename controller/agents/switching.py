@@ -34,7 +34,7 @@ def extend(store: Store, agents: Sequence[str], harnesses: tuple[str, ...], host
             assert old
             settings = configure(agent, old, Options(harnesses=harnesses, for_plugin=True), host)
             by_request = tuple(each for each in old.by_request if each not in harnesses)
-            changes.configure(agent, settings.model_copy(update={"by_request": by_request}))
+            changes.configure(agent, settings.replace(by_request=by_request))
             before = changes.current(agent)
             widened = {
                 name: scope if name in before.adopted else scopes.extended(scope, harnesses, old)

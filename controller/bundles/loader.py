@@ -62,7 +62,7 @@ def load_opened(
         bundle = stage_bundle(
             opened, manifest, stage, origin, pass_env=pass_env, to_launch=to_launch, added=True
         )
-    return bundle.model_copy(update={"include": opened.include})
+    return bundle.replace(include=opened.include)
 
 
 def survey_working_copy(folder: Path, include: tuple[str, ...] = ()) -> FolderSurvey:
@@ -129,8 +129,8 @@ def stage_bundle(
 
 def loggable(origin: Origin) -> Origin:
     """Escapes a path that is not valid Unicode, which the log cannot hold."""
-    return origin.model_copy(
-        update={key: printable(value) for key, value in origin if isinstance(value, str)}
+    return origin.replace(
+        **{key: printable(value) for key, value in vars(origin).items() if isinstance(value, str)}
     )
 
 

@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
+from dataclasses import field
 from typing import Any, NamedTuple
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic_core import ValidationError
 
 from controller.bundles.documents import json_object
 from controller.bundles.problems import CodedWarning, Invalid, Rejected, checking, quoted, with_code
@@ -26,7 +27,7 @@ class Converted(Record):
 
 
 class _Author(Record):
-    model_config = ConfigDict(extra="forbid")
+    unknown_keys = "forbid"
 
     name: str = ""
     email: str = ""
@@ -36,16 +37,16 @@ class _Author(Record):
 class _Metadata(Record):
     """In alphabetical order, which decides the fault that is reported first."""
 
-    author: _Author = Field(default_factory=_Author)
+    author: _Author = field(default_factory=_Author)
     description: str = ""
     homepage: str = ""
-    keywords: list[str] = []
+    keywords: tuple[str, ...] = ()
     license: str = ""
     repository: str = ""
     version: str = ""
 
 
-_KNOWN_FIELDS = {"$schema", "name", "extensions", *_Metadata.model_fields}
+_KNOWN_FIELDS = {"$schema", "name", "extensions", *_Metadata.field_names()}
 _SHAPES = {"author": 'an object, such as {"name": "..."}', "keywords": "an array of strings"}
 
 
@@ -107,7 +108,7 @@ def unsupported_version(found: str, schema: str, folder: BundleFolder) -> str:
 def _converted(extensions: object) -> Converted | None:
     if isinstance(extensions, dict) and CONVERTED in extensions:
         with suppress(ValidationError):
-            return Converted.model_validate(extensions[CONVERTED])
+            return Converted.from_dict(extensions[CONVERTED])
     return None
 
 
@@ -146,11 +147,11 @@ def _name_fault(name: str) -> str:
 
 def _metadata(fields: dict[str, Any]) -> _Metadata:
     try:
-        return _Metadata.model_validate(fields)
+        return _Metadata.from_dict(fields)
     except ValidationError as error:
         fault = error.errors()[0]
     key, *inner = map(str, fault["loc"])
-    if fault["type"] == "extra_forbidden":
+    if fault["type"] == "unexpected_keyword_argument":
         raise Invalid(
             f'{MANIFEST}: field "author": unknown field {quoted(inner[0])}; use name, email and url'
         )

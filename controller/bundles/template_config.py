@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from controller.bundles.documents import decode, json_object, yaml_value
 from controller.bundles.manifest import MANIFEST
@@ -139,7 +139,7 @@ def _entry(item: object, subject: str) -> TemplateEntry:
     if not isinstance(item, dict) or item.get("path") is None:
         raise Invalid(f'{subject} has no path; write "- path: FOLDER", or {_FOR_NONE}')
     try:
-        return TemplateEntry.model_validate(item)
+        return TemplateEntry.from_dict(item)
     except ValidationError as error:
         key = error.errors()[0]["loc"][0]
         raise Invalid(f'{subject}: "{key}" must be {"text" if key == "path" else "true or false"}') from None

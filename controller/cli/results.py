@@ -68,10 +68,14 @@ def show_start(store: Store, agent: str, reports: Sequence[Report], *, as_json: 
         output.conclude(summary, notes_in="--verbose" if store.dry_run else "`status -v`")
     return {
         "name": agent,
-        "harnesses": {report.status.harness: report.status.model_dump(mode="json") for report in reports},
+        "harnesses": {report.status.harness: report.status.to_dict() for report in reports},
         "changes": [_change_json(report, change) for report in reports for change in report.changes],
         "partial": [
-            {"harness": report.status.harness, "plugin": plugin, "skipped": [dict(skip) for skip in skipped]}
+            {
+                "harness": report.status.harness,
+                "plugin": plugin,
+                "skipped": [skip.to_dict() for skip in skipped],
+            }
             for report in reports
             for plugin, skipped in report.partial.items()
         ],

@@ -96,13 +96,11 @@ def load_layout(
     with _opening(origin.path):
         opened = PlannedCopy(layout, top, include, exported=exported)
     bundle = load_opened(opened, stage, origin, pass_env=pass_env)
-    return bundle.model_copy(
-        update={
-            "skipped": (*layout.findings.skipped, *bundle.skipped),
-            "warnings": (*layout.findings.warnings, *bundle.warnings),
-            "chosen_skills": layout.chosen_skills,
-            "other_skills": layout.other_skills,
-        }
+    return bundle.replace(
+        skipped=(*layout.findings.skipped, *bundle.skipped),
+        warnings=(*layout.findings.warnings, *bundle.warnings),
+        chosen_skills=layout.chosen_skills,
+        other_skills=layout.other_skills,
     )
 
 

@@ -41,7 +41,7 @@ def plugins_of(event: events.Event) -> set[str]:
 
 @singledispatch
 def _line(event: events.Event) -> str:
-    fields = event.model_dump(mode="json", exclude_defaults=True)
+    fields = event.to_dict(defaults=False)
     return ", ".join(f"{name} {value}" for name, value in fields.items())
 
 

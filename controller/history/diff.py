@@ -49,7 +49,7 @@ def diff(store: Store, agent: str, since: int, until: int) -> dict[str, Any]:
 def _settings(state: AgentState, enabled: bool) -> dict[str, Any]:
     if not state.settings:
         return {}
-    return state.settings.model_dump(mode="json", exclude_defaults=True, exclude={"paused"}) | {
+    return state.settings.replace(paused=False).to_dict(defaults=False) | {
         "rolled back": state.settings.paused,
         "sync": state.settings.sync,
         "experiment": enabled,

@@ -10,7 +10,7 @@ from store.model.events import Logged, Observed, Planned
 
 def event_json(logged: Logged) -> dict[str, Any]:
     event = logged.event
-    fields = event.model_dump(mode="json")
+    fields = event.to_dict()
     if isinstance(event, Planned):
         wording = Wording(event.harness, cli_version=event.circumstances.cli_version)
         fields["actions"] = [action_json(action, wording) for action in event.actions]
@@ -18,11 +18,11 @@ def event_json(logged: Logged) -> dict[str, Any]:
         for plugin, shown in fields["observation"]["plugins"].items():
             seen = Seen(event.harness, plugin, event.observation.plugins[plugin])
             del shown["verdict"]
-            shown |= seen.verdict.model_dump()
+            shown |= seen.verdict.to_dict()
             for finding in shown["findings"]:
                 finding["kept"] = finding["path"] in seen.kept
     return {"seq": logged.seq, "at": logged.at, "agent": logged.agent or None, "type": event.type} | fields
 
 
 def action_json(action: Action, wording: Wording) -> dict[str, Any]:
-    return action.model_dump(mode="json") | {"reason": wording.reason(action)}
+    return action.to_dict() | {"reason": wording.reason(action)}

@@ -51,8 +51,8 @@ class Health(NamedTuple):
             "first": list(self.fix.first) if self.fix else [],
             "fix": self.fix.command if self.fix else None,
             "undoes": self.fix.undoes or None if self.fix else None,
-            "skipped": [skip.model_dump(mode="json") for skip in self.skipped],
-            "lacks": [lack.model_dump(mode="json") for lack in self.lacks],
+            "skipped": [skip.to_dict() for skip in self.skipped],
+            "lacks": [lack.to_dict() for lack in self.lacks],
             "notes": list(self.notes),
         }
 

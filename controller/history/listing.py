@@ -30,7 +30,7 @@ def _plugin(bundle: Bundle, row: dict[str, Health]) -> dict[str, Any]:
         "servers": list(bundle.servers),
         "commands": bundle.part_names("command"),
         "agents": bundle.part_names("agent"),
-        "hooks": [hook.model_dump() for hook in bundle.hooks],
+        "hooks": [hook.to_dict() for hook in bundle.hooks],
         "hooks_allowed": bundle.hooks_allowed,
         "variables": sorted(variables_of(bundle)),
         "harnesses": {harness: health.as_json() for harness, health in row.items()},

@@ -90,7 +90,7 @@ def _as_hashed_then(today: Wanted, then: Wanted | None) -> Wanted:
     """A layout hash is only a label, and changes with each release that lays anything out differently."""
     if not then or then.layout_hash == today.layout_hash:
         return today
-    return today.model_copy(update={"layout_hash": then.layout_hash})
+    return today.replace(layout_hash=then.layout_hash)
 
 
 def _outline(actions: Sequence[Action], history: HarnessState) -> list[tuple[str, str, str]]:

@@ -91,10 +91,10 @@ def view_json(view: View) -> dict[str, Any]:
         "managed": state.managed,
         "revision": state.revision.revision if state.revision else None,
         "templates": list(state.templates),
-        "harnesses": {name: status.model_dump(mode="json") for name, status in harnesses.items()},
+        "harnesses": {name: status.to_dict() for name, status in harnesses.items()},
         "unmanaged": {name: list(state.harness(name).observed.unmanaged) for name in harnesses},
         "enabled": view.enabled,
-        "skipped": [skip.model_dump() for skip in state.revision.skipped] if state.revision else [],
+        "skipped": [skip.to_dict() for skip in state.revision.skipped] if state.revision else [],
         "looked": view.as_of is None,
         "saved": asdict(view.saved) if view.saved else None,
         "plugins": {

@@ -145,7 +145,7 @@ class ProjectEdit(Sync):
         """With the harnesses that the entry is for."""
         settings = self.settings()
         harnesses = entry.harnesses or self.manifest.harnesses or scopes.usual_harnesses(settings)
-        return settings.model_copy(update={"harnesses": harnesses, "by_request": ()})
+        return settings.replace(harnesses=harnesses, by_request=())
 
     def _set_scope(self, name: str, scope: Scope) -> None:
         entry, harnesses = self.manifest.entries[name], scope.harnesses or ()

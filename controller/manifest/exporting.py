@@ -44,7 +44,7 @@ def export_manifest(store: Store, agent: str, folder: Path) -> WrittenManifest:
         for name, bundle in state.bundles.items():
             scope = state.revision.scopes.get(name, Scope())
             if bundle.origin.adopted_from:  # elsewhere, no harness has the original
-                scope = scope.model_copy(update={"harnesses": None})
+                scope = scope.replace(harnesses=None)
             if name in copied:
                 trees[name] = checked_tree(store, bundle, state.settings.imported)
                 warnings += (f"plugin {name}: {text}" for text in secret_warnings(trees[name]))
@@ -76,9 +76,7 @@ def _as_copy(bundle: Bundle, tree: Tree, checkout: Checkout) -> Bundle:
     """The copy has only the skills that were chosen."""
     origin = Origin(path=os.path.join(checkout.folder, _PLUGINS, bundle.name))
     private = (path for path, node in tree.items() if node.private and path != "mcp.json")
-    return bundle.model_copy(
-        update={"origin": origin, "chosen_skills": (), "include": tuple(sorted(private))}
-    )
+    return bundle.replace(origin=origin, chosen_skills=(), include=tuple(sorted(private)))
 
 
 def _as_cloned(store: Store, bundle: Bundle, tree: Tree) -> Bundle:
@@ -87,7 +85,7 @@ def _as_cloned(store: Store, bundle: Bundle, tree: Tree) -> Bundle:
         if node.sha256:
             stage.add_bytes(store.files.read(node.sha256))
     stage.add_tree(tree)
-    return as_committed(bundle.model_copy(update={"digest": digest(tree), "clean": digest(tree)}), stage)
+    return as_committed(bundle.replace(digest=digest(tree), clean=digest(tree)), stage)
 
 
 def _require_free(folder: Path, names: list[str]) -> None:

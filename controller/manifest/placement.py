@@ -50,7 +50,7 @@ def settings_for(
     else:
         settings = configure(agent, old, Options(harnesses=harnesses, defaults=True), host)
     by_request = tuple(name for name in harnesses if name not in usual)
-    return settings.model_copy(update={"manifest": manifest.path, "by_request": by_request})
+    return settings.replace(manifest=manifest.path, by_request=by_request)
 
 
 def _able(manifest: ManifestFiles, names: Iterable[str]) -> tuple[str, ...]:

@@ -71,7 +71,7 @@ class Resolver:
             raise PlugkeepError(f"it cannot be added: {candidate.offer.refusal}")
         if job.pin and source.address:
             as_asked = {"ref": job.pin.ref, "fixed": job.pin.fixed or None}
-            candidate = replace(candidate, origin=candidate.origin.model_copy(update=as_asked))
+            candidate = replace(candidate, origin=candidate.origin.replace(**as_asked))
         job.candidate = candidate.named(job.name)
         _prefetch(job)
 

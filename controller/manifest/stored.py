@@ -46,9 +46,7 @@ def _reloaded(store: Store, bundle: Bundle, pass_env: tuple[str, ...], stage: St
         )
         # What a conversion left out is known only to the source's reader.
         if again.digest == bundle.digest and (again.skipped or not bundle.skipped or not bundle.format):
-            return again.model_copy(
-                update={key: getattr(bundle, key) for key in ("chosen_skills", "other_skills")}
-            )
+            return again.replace(**{key: getattr(bundle, key) for key in ("chosen_skills", "other_skills")})
     return None
 
 
@@ -66,7 +64,7 @@ def _known(store: Store, current: Mapping[str, Bundle], digests: set[str]) -> It
 
 def _at(bundle: Bundle, ref: str | None, fixed: bool) -> Bundle:
     """The same commit may have been reached by another ref."""
-    origin = as_named(bundle.origin).model_copy(update={"ref": ref, "fixed": fixed or None})
+    origin = as_named(bundle.origin).replace(ref=ref, fixed=fixed or None)
     if bundle.origin.listed_in:
-        origin = bundle.origin.model_copy(update={"listed_in": origin})
-    return bundle.model_copy(update={"origin": origin})
+        origin = bundle.origin.replace(listed_in=origin)
+    return bundle.replace(origin=origin)

@@ -143,9 +143,7 @@ class Sync(ExitStack):
 
         given = Given(hooks=hooks if self.manifest.entries[bundle.name].hooks else False)
         if given.hooks is not None:
-            bundle = bundle.model_copy(
-                update={"agreed_hooks": bundle.hooks_fingerprint if given.hooks else ""}
-            )
+            bundle = bundle.replace(agreed_hooks=bundle.hooks_fingerprint if given.hooks else "")
         return BundleChange.between(old, bundle, given, self.store.files, self.stage, trust="none")
 
     def agreed(self, change: "BundleChange") -> None:
@@ -164,7 +162,7 @@ class Sync(ExitStack):
         ):
             return bundle
         path = str(folder / PurePath(origin.path).relative_to(earlier))
-        return bundle.model_copy(update={"origin": origin.model_copy(update={"path": path})})
+        return bundle.replace(origin=origin.replace(path=path))
 
     def _with_options(self, bundle: Bundle) -> Bundle:
         """No agreement to hooks comes with a bundle from the store: only this agent's own counts."""
@@ -175,7 +173,7 @@ class Sync(ExitStack):
             raise self.manifest.problem(name, f'it has no remote server "{unknown[0]}"; {there}', "headers")
         agreed = old.agreed_hooks if old and entry.hooks and is_same_place(old.origin, bundle.origin) else ""
         options = {"include": entry.include, "headers": entry.headers, "agreed_hooks": agreed}
-        return bundle.model_copy(update=options | {"replaces": None})
+        return bundle.replace(**options | {"replaces": None})
 
     def _require_resolved(self) -> None:
         if errors := [str(self.errors[name]) for name in self.manifest.entries if name in self.errors]:
@@ -229,19 +227,17 @@ class Sync(ExitStack):
     def _log(self, settings: Settings) -> None:
         manifest, others = self.manifest, set(self._others())
         hidden = {each.name: each.origin for each in self._revision.bundles}
-        ours = {
-            name: self.bundles[name].model_copy(update={"replaces": hidden.get(name)}) for name in self._taken
-        }
+        ours = {name: self.bundles[name].replace(replaces=hidden.get(name)) for name in self._taken}
         # In their old order, so that nothing changes without cause.
         added = {name: each for name, each in self.current.items() if name in ours or name in others} | ours
         default = tuple(sorted(manifest.harnesses))
         default = () if default == usual_harnesses(settings) else default
         scopes = {name: scope for name, scope in self._revision.scopes.items() if name not in self._ours} | {
-            name: entry.scope.model_copy(update={"harnesses": entry.harnesses or default or None})
+            name: entry.scope.replace(harnesses=entry.harnesses or default or None)
             for name, entry in self._taken.items()
         }
         if not self._revision.templates:
-            settings = settings.model_copy(update={"paused": False})
+            settings = settings.replace(paused=False)
         self.left_harnesses = bool(self._to_prune(settings))
         with revising(self.store) as changes:
             journal = changes.journal(self.agent)

@@ -59,7 +59,7 @@ def _followed(settings: Settings, lifecycle: Lifecycle, mount: str | None) -> Se
         with suppress(PlugkeepError):
             skills_dir = inside_home(lifecycle.skills_dir, mount or settings.mount or "")
             changes["skills_dir"] = None if skills_dir == ".claude/skills" else skills_dir
-    return settings.model_copy(update=changes)
+    return settings.replace(**changes)
 
 
 def _had_plugins(settings: Settings, lifecycle: Lifecycle) -> bool:

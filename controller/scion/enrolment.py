@@ -94,7 +94,7 @@ def _note_project(store: Store, agent: Enrolled, place: AgentFolder) -> None:
     if len(place.scion_folders) > len(agent.settings.scion_folders):
         with store.log.transaction():
             if settings := store.settings(agent.name):
-                wider = settings.model_copy(update={"scion_folders": place.scion_folders})
+                wider = settings.replace(scion_folders=place.scion_folders)
                 store.append(agent.name, [Configured(settings=wider)])
 
 

@@ -86,8 +86,6 @@ class HubChain(TemplateChain):
 
 def _relabelled(bundle: Bundle, folder: str, name: str) -> Bundle:
     def moved(origin: Origin | None) -> Origin | None:
-        return (
-            origin.model_copy(update={"template": name}) if origin and origin.template == folder else origin
-        )
+        return origin.replace(template=name) if origin and origin.template == folder else origin
 
-    return bundle.model_copy(update={"origin": moved(bundle.origin), "replaces": moved(bundle.replaces)})
+    return bundle.replace(origin=moved(bundle.origin), replaces=moved(bundle.replaces))

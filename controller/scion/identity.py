@@ -174,16 +174,14 @@ def _log(store: Store, agent: str, origin: HubOrigin | None) -> None:
         state = journal.state
         if not (state.managed and state.settings):
             return
-        settings = state.settings.model_copy(update={"hub": origin})
+        settings = state.settings.replace(hub=origin)
         journal.record(Configured(settings=settings))
         chain = templates.corrected(settings, state.templates)
         if state.revision and state.record and chain != state.templates:
             number = state.revision.revision + 1
             bundles = tuple(renamed(each, chain[-1] if chain else "") for each in state.revision.bundles)
             numbering = {"revision": number, "cause": "scion", "restores": None}
-            journal.record(
-                state.revision.model_copy(update=numbering | {"templates": chain, "bundles": bundles})
-            )
+            journal.record(state.revision.replace(**numbering | {"templates": chain, "bundles": bundles}))
             if state.record.revision == state.revision.revision:
                 journal.record(RecordSynced(revision=number, fingerprint=state.record.fingerprint))
         journal.commit()

@@ -48,7 +48,7 @@ def record_start(target: Target) -> None:
     name, files, known = target.harness.name, StateFiles(target), target.history.status
     document = files.load(files.status)
     status = _status(name, document)
-    if not status or (known and (status == known or document == known.model_dump(mode="json"))):
+    if not status or (known and (status == known or document == known.to_dict())):
         return
     if _is_flooding(target):
         return
@@ -85,8 +85,8 @@ def _as_copied(target: Target, plugin: str, adopted: Installation) -> Installati
     ):
         return None
     pristine = {"tree": adopted.digest}
-    folders = tuple(each.model_copy(update=pristine) for each in adopted.folders if each.role != "source")
-    return adopted.model_copy(update={"folders": folders, "data": None}) if folders else None
+    folders = tuple(each.replace(**pristine) for each in adopted.folders if each.role != "source")
+    return adopted.replace(folders=folders, data=None) if folders else None
 
 
 def _is_replaced(target: Target, plugin: str, adopted: list[Installation]) -> bool:
@@ -107,7 +107,7 @@ def _is_gone(target: Target, plugin: str, but: set[str] | None = None) -> bool:
 def _status(harness: str, document: dict[str, Any] | None) -> Status | None:
     """Only what is well-formed and bounded may reach the log."""
     try:
-        claimed = Status.model_validate(document)
+        claimed = Status.from_dict(document)
     except ValidationError:
         return None
 

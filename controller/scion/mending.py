@@ -99,7 +99,7 @@ class _Mending:
             "restored": tuple(each for each in self._bundle.skipped if each not in self._skipped),
             "warnings": tuple(self._warnings),
         }
-        return self._bundle.model_copy(update=changes)
+        return self._bundle.replace(**changes)
 
     def _published(self) -> str:
         """Scion hands these bytes to the harness as they are. It skips a bad server by itself."""

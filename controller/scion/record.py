@@ -98,7 +98,7 @@ def read_bundle(agent_dir: str, listed: Listed, origin: Origin, stage: Stage) ->
         raise UnreadableRecord(f"{folder}: {error}") from None
     if (bundle.name, bundle.digest) != (listed.name, listed.digest):
         raise UnreadableRecord(f"{folder} is not the bundle that {INDEX} lists")
-    return bundle.model_copy(update={"skills_dir_conflict": listed.skills_dir_conflict})
+    return bundle.replace(skills_dir_conflict=listed.skills_dir_conflict)
 
 
 def write(agent_dir: str, bundles: list[Bundle], files: Files) -> None:
@@ -163,8 +163,7 @@ def _with_modes(bundle: Bundle, files: Files) -> Tree:
 def _listing(bundle: Bundle, files: Files) -> dict[str, Any]:
     tree = files.tree(bundle.digest)
     servers = {
-        name: server.model_dump(exclude_defaults=True)
-        for name, server in declared_servers(bundle, files).items()
+        name: server.to_dict(defaults=False) for name, server in declared_servers(bundle, files).items()
     }
     invalid = _diagnostics(
         f'mcp server "{each.name}" skipped: {each.reason}' for each in bundle.skipped if each.kind == "server"

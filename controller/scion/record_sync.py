@@ -68,7 +68,7 @@ def pull(store: Store, state: AgentState) -> AgentState:
         store.files.keep(stage)
         if revision is not state.revision:
             bundles = tuple(mended(each, store.files, in_record=True) for each in revision.bundles)
-            revision = revision.model_copy(update={"bundles": bundles})
+            revision = revision.replace(bundles=bundles)
         # If the lock is busy, we are writing the record ourselves, and that run will log it.
         with store.log.transaction(), suppress(HomeBusy), _record_lock(store, state.settings, timeout=0):
             journal = Journal(store, state.name)

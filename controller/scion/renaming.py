@@ -26,7 +26,7 @@ def with_source_kept(bundle: Bundle, state: AgentState) -> Bundle:
         or is_users_choice(state.settings, state.templates)
     ):
         return bundle
-    return bundle.model_copy(update={"origin": new.model_copy(update={"first_source": old.source})})
+    return bundle.replace(origin=new.replace(first_source=old.source))
 
 
 def renamed(bundle: Bundle, template: str) -> Bundle:
@@ -34,8 +34,8 @@ def renamed(bundle: Bundle, template: str) -> Bundle:
     old = bundle.origin
     if not _is_hubs(template) or old.template == template or (old.template and not _is_hubs(old.template)):
         return bundle
-    origin = old.model_copy(update={"template": template, "first_source": old.source})
-    return bundle.model_copy(update={"origin": origin})
+    origin = old.replace(template=template, first_source=old.source)
+    return bundle.replace(origin=origin)
 
 
 def _is_hubs(template: str | None) -> bool:

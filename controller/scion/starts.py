@@ -72,7 +72,7 @@ def _is_undisturbed(journal: Journal, name: str, enabled: bool, host: Host) -> b
             return False
         if installer.new_installs(target, files) or not files.claims.keys() >= set(status.installed):
             return False
-        if files.load(files.status) != status.model_dump(mode="json"):
+        if files.load(files.status) != status.to_dict():
             files.write_status(status)
         return True
 

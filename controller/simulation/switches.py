@@ -46,9 +46,9 @@ def edit_registry(home: Path, entry: Entry, change: Callable[[Meaning], Meaning]
 def _opposite(entry: Entry) -> Entry | None:
     """The entry that says no where this one says yes."""
     if entry.veto:
-        return entry.model_copy(update={"veto": False, "value": True if entry.value is None else entry.value})
+        return entry.replace(veto=False, value=True if entry.value is None else entry.value)
     if entry.value is True:
-        return entry.model_copy(update={"value": False})
+        return entry.replace(value=False)
     if isinstance(entry.value, dict) and entry.value.get("enabled") is True:
-        return entry.model_copy(update={"value": entry.value | {"enabled": False}})
+        return entry.replace(value=entry.value | {"enabled": False})
     return None

@@ -161,7 +161,7 @@ class BundleChange:
     def as_json(self) -> dict[str, Any]:
         def pin(bundle: Bundle) -> dict[str, Any]:
             keys = {"version", "digest", "origin", "pass_env", "include", "chosen_skills", "headers"}
-            return bundle.model_dump(mode="json", include=keys) | {"hooks_allowed": bundle.hooks_allowed}
+            return bundle.to_dict(only=keys) | {"hooks_allowed": bundle.hooks_allowed}
 
         before = pin(self.old) if self.old else None
         changes = {"before": before, "files": self.files, "new_skills": self.new_skills}

@@ -53,7 +53,7 @@ def as_committed(bundle: Bundle, stage: Stage) -> Bundle:
     """A folder's bundle as every clone has it: with LF line ends, no empty folder, and no lock of its own digest."""
     trees = {address: _as_committed(stage.tree(address), stage) for address in {bundle.digest, bundle.clean}}
     digest, clean = (stage.add_tree(trees[address]) for address in (bundle.digest, bundle.clean))
-    return bundle.model_copy(update={"digest": digest, "clean": clean})
+    return bundle.replace(digest=digest, clean=clean)
 
 
 def _as_committed(tree: Tree, stage: Stage) -> Tree:

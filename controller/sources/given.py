@@ -68,7 +68,7 @@ def with_agreements(bundle: Bundle, old: Bundle | None, given: Given) -> tuple[B
     agreed = old.agreed_hooks if old else ""
     if given.hooks is not None:
         agreed = bundle.hooks_fingerprint if given.hooks else ""
-    return bundle.model_copy(update={"headers": headers, "agreed_hooks": agreed}), warnings
+    return bundle.replace(headers=headers, agreed_hooks=agreed), warnings
 
 
 def _hosts(bundle: Bundle) -> dict[str, list[str]]:

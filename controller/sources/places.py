@@ -118,7 +118,7 @@ class CommitPlace:
             f'plugin "{bundle.name}": submodules and Git LFS files are not fetched: {some_of(export.unfetched)}; '
             "if it needs them, clone it yourself and add the folder"
         )
-        return bundle.model_copy(update={"warnings": (*bundle.warnings, warning)})
+        return bundle.replace(warnings=(*bundle.warnings, warning))
 
     def _read(self, paths: Sequence[str]) -> Mapping[str, bytes]:
         entries = [self.repository.folders[folder][name] for folder, name in map(posixpath.split, paths)]

@@ -108,7 +108,7 @@ class Reader(ExitStack):
         offer = entry.offer.fetched()
         place.enter(offer.path)
         where = {"ref": remote.ref or remote.commit, "listed_in": entry.origin}
-        return Candidate(place, offer, place.origin(offer.path, offer.name).model_copy(update=where))
+        return Candidate(place, offer, place.origin(offer.path, offer.name).replace(**where))
 
     def commit(self, address: Address, ref: str | None, *, whole: bool = False) -> CommitPlace:
         if (address, ref) not in self._commits:

@@ -64,7 +64,7 @@ class Scratch:
                 stage.add_tree(tree)
             self.store.files.keep(stage)
         # The consent was to hooks that run where the agent does, which may be a sandbox.
-        self.bundles = [bundle.model_copy(update={"agreed_hooks": ""}) for bundle in bundles]
+        self.bundles = [bundle.replace(agreed_hooks="") for bundle in bundles]
 
     def install(
         self, harness: str, support: Support | None, only: Collection[str] | None = None

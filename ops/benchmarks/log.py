@@ -21,7 +21,7 @@ from ops.benchmarks.common import PLUGKEEP, check, environment, medians, scratch
 from reconcilers import custody
 from store.db.rows import NewRow, timestamp
 from store.journal import Journal
-from store.model.events import Event, encode
+from store.model.events import Event
 from store.model.state import AgentState
 from store.store import Store
 from store.tables import Tables
@@ -95,7 +95,7 @@ class Ours:
 
 def rates(folder: Path, recording: Recording) -> bool:
     """The targets are held against the whole mix. The other rows show what batching and event size do."""
-    sizes = [len(encode(event)) for event in recording.round]
+    sizes = [len(event.to_json()) for event in recording.round]
     print(f"a round is {len(sizes)} events of {sum(sizes) // len(sizes)} bytes on average")
     append, replay = _race("the whole mix", folder, recording.events(20_000), 100)
     _race("the whole mix", folder, recording.events(1_000), 2)
@@ -179,7 +179,7 @@ def _grow(folder: Path, recording: Recording, size: int) -> tuple[int, str]:
 
 def _rows(recording: Recording, size: int) -> Iterator[NewRow]:
     """Bystanders have the busy agent's history too, as far as their share goes; they are never started."""
-    opening, round_ = ([(e.type, e.version, encode(e)) for e in part] for part in recording[1:])
+    opening, round_ = ([(e.type, e.version, e.to_json()) for e in part] for part in recording[1:])
     bystanders = cycle([(f"other-{n}", chain(opening, cycle(round_))) for n in range(BYSTANDERS)])
     now = datetime.now(UTC)
     theirs = len(round_) // 9

@@ -12,6 +12,7 @@ from eventsourcing.application import Application
 from eventsourcing.domain import Aggregate
 from eventsourcing.persistence import JSONTranscoder, Transcoding
 
+from store.model.codec import serializer
 from store.model.events import EVENT_TYPES, Event
 from store.model.state import AgentState
 
@@ -32,10 +33,10 @@ class AsDictionary(Transcoding):
         self.type, self.name = model, model.type
 
     def encode(self, obj: Event) -> Any:
-        return obj.__pydantic_serializer__.to_python(obj, exclude_defaults=True)
+        return serializer(self.type).to_python(obj, exclude_defaults=True)
 
     def decode(self, data: Any) -> Event:
-        return self.type.__pydantic_validator__.validate_python(data)
+        return self.type.from_dict(data)
 
 
 class Agents(Application[UUID]):

@@ -27,7 +27,7 @@ from ops.benchmarks.common import PLUGKEEP, check, environment, medians, scratch
 from ops.benchmarks.log import AGENT, Recording, record
 from reconcilers.fs.host import Host
 from store.db.rows import NewRow, timestamp
-from store.model.events import Event, Provisioned, Started, encode
+from store.model.events import Event, Provisioned, Started
 from store.store import Store
 from store.tables import Tables
 
@@ -62,7 +62,7 @@ def _rows(recording: Recording, size: int) -> Iterator[NewRow]:
 def _commits(events: list[Event]) -> Iterator[list[tuple[str, int, str]]]:
     commit = []
     for event in events:
-        commit.append((event.type, event.version, encode(event)))
+        commit.append((event.type, event.version, event.to_json()))
         if isinstance(event, Provisioned | Started):
             yield commit
             commit = []

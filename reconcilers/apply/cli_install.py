@@ -46,7 +46,7 @@ def install_by_cli(target: Target, operation: Operation, budget: Budget) -> None
             "entries": tuple(receipt.entries),
             "native_ref": receipt.native_ref,
         }
-        operation.wanted = wanted.model_copy(update=update)
+        operation.wanted = wanted.replace(**update)
         operation.warnings += receipt.warnings
         if old and rescued:
             folder = ManagedDir(target, old.placed, operation.written, cache)
@@ -102,7 +102,7 @@ def _confirmed(target: Target, cache: Placed, operation: Operation) -> Placed:
     for path in ("plugin.json", *(f"skills/{skill}/SKILL.md" for skill in operation.wanted.skills)):
         if path not in tree:
             raise PlugkeepError(f"{target.harness.executable} reported success, but did not install {path}")
-    return cache.model_copy(update={"tree": target.files.add_tree(tree)})
+    return cache.replace(tree=target.files.add_tree(tree))
 
 
 @contextmanager

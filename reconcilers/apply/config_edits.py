@@ -94,9 +94,7 @@ class ConfigEdits:
                 if earlier := self._superseded(entry, drop):
                     drop.append(earlier)
                     if entry.path[-1] in operation.action.keeps_keys:
-                        entry = entry.model_copy(
-                            update={"value": entries.merged(self._keys(earlier), entry.value)}
-                        )
+                        entry = entry.replace(value=entries.merged(self._keys(earlier), entry.value))
                     else:
                         leaving.append((operation, earlier))
                 add[entries.identity(entry)] = entry

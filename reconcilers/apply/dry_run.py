@@ -21,7 +21,7 @@ class DryRun(Executor):
         after |= {name: self._before.plugins[name] for name in self._tidied}
         seen = self._target.history.observed
         plugins = dict(sorted((seen.plugins | after).items()))
-        return seen.model_copy(update={"plugins": plugins, "false_claims": ()})
+        return seen.replace(plugins=plugins, false_claims=())
 
     def _recover(self, operation: Operation) -> None:
         pass

@@ -79,10 +79,10 @@ class HomePaths:
     def outer(self) -> list["HomePaths"]:
         """The agents whose copy of a plugin must give way to this project's: other projects, and the home's."""
         projects = [
-            self.settings.model_copy(update={"project_key": key, "project": folder})
+            self.settings.replace(project_key=key, project=folder)
             for key, folder in self.settings.outer.items()
         ]
-        return list(map(HomePaths, [*projects, self.settings.model_copy(update={"project": None})]))
+        return list(map(HomePaths, [*projects, self.settings.replace(project=None)]))
 
     def state_file(self, harness: str) -> str:
         return f"{self.plugins}/state-{harness}.json"

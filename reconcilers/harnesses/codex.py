@@ -126,7 +126,7 @@ def _with_keys(builder: Builder) -> dict[str, Native]:
         except Unfit as reason:
             builder.skip_server(name, f"codex {reason}")
             continue
-        builder.servers[name] = server.model_copy(update={"url": url})
+        builder.servers[name] = server.replace(url=url)
         entry, literal = {"url": url, **settings}, map(str.lower, settings.get("http_headers", ()))
         if settings.keys() - {"http_headers"} or "authorization" in literal:
             if builder.paths.is_tracked(PROJECT_CONFIG) and sealed(entry) != entry:
@@ -134,9 +134,7 @@ def _with_keys(builder: Builder) -> dict[str, Native]:
             else:
                 declared[builder.server_names[name]] = entry
         elif settings:
-            builder.servers[name] = server.model_copy(
-                update={"url": url, "headers": settings["http_headers"]}
-            )
+            builder.servers[name] = server.replace(url=url, headers=settings["http_headers"])
     return declared
 
 

@@ -123,10 +123,8 @@ def _installation(target: Target, name: str, claim: Claim, desired: Desired) -> 
         known = None if harness.ownership.marker or claim["native_ref"].get("renamed") else staged
         trees = [None if folder.role == "skills" else known for folder in layout.folders]
     found = desired.record(builder, layout, trees)
-    folders = tuple(
-        folder.model_copy(update={"marker": ""}) for folder in found.folders
-    )  # it may be another's
-    return found.model_copy(update={"digest": claim["digest"], "adopted": True, "folders": folders})
+    folders = tuple(folder.replace(marker="") for folder in found.folders)  # it may be another's
+    return found.replace(digest=claim["digest"], adopted=True, folders=folders)
 
 
 def _staged_tree(target: Target, name: str, claimed: str) -> str | None:

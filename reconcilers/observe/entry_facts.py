@@ -42,7 +42,7 @@ def switches(target: Target, plugin: str, installation: Installation) -> Iterato
     with suppress(OSError, PlugkeepError):  # a registry that cannot be read is reported by itself
         if installation.folders:
             for switch in target.harness.switched_off(target.registries, plugin, installation):
-                yield switch.model_copy(update={"name": printable(switch.name[:300])})
+                yield switch.replace(name=printable(switch.name[:300]))
             route = target.project_route
             if route and route.trust and not route.trust.is_given(target.registries):
                 yield Switch(kind="plugin", setting=UNTRUSTED)

@@ -69,7 +69,7 @@ def _files(folder: ManagedDir, rendered: Rendered | None, output: bool) -> Itera
             if is_known or (room := room - 1) >= 0:
                 facts = file_facts(folder, root, path, found[path])
                 if rendered and found[path].sha256 and not edits.still_loads(folder, rendered, root, path):
-                    facts = facts.model_copy(update={"loads": False})
+                    facts = facts.replace(loads=False)
                 yield facts
     # Beside the copy, a file is concerned only if the whole folder goes, or if it has the copy's name.
     for name in folder.contents.loose[:MAX_OUTPUT]:

@@ -73,7 +73,7 @@ class Observer:
         wanted, installed = self.rendered(name).installation, self._target.history.installed[name]
         if caches := [folder for folder in installed.folders if folder.role == "cache"]:
             receipt = {"entries": installed.entries, "native_ref": installed.native_ref}
-            return wanted.model_copy(update={"folders": (*wanted.folders, *caches), **receipt})
+            return wanted.replace(folders=(*wanted.folders, *caches), **receipt)
         return wanted
 
     def _marker(self, name: str) -> bytes:
@@ -99,7 +99,7 @@ class Observer:
 
     def observe(self) -> Observation:
         seen = self._observe()
-        return seen.model_copy(update={"false_claims": tuple(self._false_claims(seen.plugins))})
+        return seen.replace(false_claims=tuple(self._false_claims(seen.plugins)))
 
     def observe_again(self, changed: Collection[str]) -> Observation:
         """After these plugins were worked on. The log has the adoptions by now, and the state file is ours."""
@@ -138,7 +138,7 @@ class Observer:
                 findings=found, error=describe(error), error_path=path_at_fault(self._target, error)
             )
             with suppress(OSError, PlugkeepError):  # which of the findings are the user's edits
-                seen = seen.model_copy(update={"folders": _folder_facts(plugin, folders, None)})
+                seen = seen.replace(folders=_folder_facts(plugin, folders, None))
             return seen
 
     def _plugin(self, name: str) -> _Plugin:
@@ -224,7 +224,7 @@ class Observer:
         wanted, copy = self.desired.wanted.get(name), written[-1] if written else None
         if not (wanted and copy and copy.adopted and copy.digest == wanted.digest):
             return ()
-        known = copy.model_copy(update={"folders": tuple(f for f in copy.folders if f.tree), "data": None})
+        known = copy.replace(folders=tuple(f for f in copy.folders if f.tree), data=None)
         return tuple(each for each in findings(self._target, known, folders) if each.kind != "mode-changed")
 
     def _check_registries(self, installation: Installation, *, vetoes_only: bool) -> None:

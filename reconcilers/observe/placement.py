@@ -16,13 +16,13 @@ from store.model.settings import Settings
 def placed(settings: Settings, host: Host) -> Settings:
     """The settings, with what the home now says of its harnesses, or a project's `work_tree`."""
     if settings.project:
-        return settings.model_copy(update={"work_tree": work_tree_of(settings, host)})
+        return settings.replace(work_tree=work_tree_of(settings, host))
     with closing(Home(settings, host)) as home:
         look = Registries(home, HomePaths(settings))
-        settings = settings.model_copy(
-            update={"profiles": dict(_profiles(look)), "settings_files": dict(_settings_files(look))}
+        settings = settings.replace(
+            profiles=dict(_profiles(look)), settings_files=dict(_settings_files(look))
         )
-        return settings.model_copy(update={"shared_skills": _sharing_skills(settings, home)})
+        return settings.replace(shared_skills=_sharing_skills(settings, home))
 
 
 def _settings_files(look: Registries) -> Iterator[tuple[str, tuple[str, ...]]]:

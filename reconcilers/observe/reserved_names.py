@@ -32,11 +32,9 @@ def users_names(
     skills.update(*rivals.rival_skills.values())
     while True:
         known = taken or UsersNames()
-        more = rivals.model_copy(
-            update={
-                "servers": tuple(sorted(desired.clashing("server", servers).union(known.servers))),
-                "skills": tuple(sorted(desired.clashing("skill", skills).union(known.skills))),
-            }
+        more = rivals.replace(
+            servers=tuple(sorted(desired.clashing("server", servers).union(known.servers))),
+            skills=tuple(sorted(desired.clashing("skill", skills).union(known.skills))),
         )
         if more == known:
             return desired, taken

@@ -107,7 +107,7 @@ class StateFiles:
             or self._state is not None
             or self._target.home.stat(self.status)
         ):
-            self._write(self.status, status.model_dump())
+            self._write(self.status, status.to_dict())
 
     def _document(self, claims: Mapping[str, Claim]) -> dict[str, Any]:
         return {"harness": self._target.harness.name, "schema_version": 1, "plugins": dict(claims)}

@@ -145,7 +145,7 @@ class Desired:
         decided = {"layout_hash": wanted.layout_hash, "renames": wanted.renames, "empty": builder.is_empty}
         if layout.folders and layout.folders[0].tree != described.folders[0].tree:
             decided["described_tree"] = digest(described.folders[0].tree)
-        return Rendered(layout, installation.model_copy(update=decided), builder.generated, builder.warnings)
+        return Rendered(layout, installation.replace(**decided), builder.generated, builder.warnings)
 
     def record(self, builder: Builder, layout: Layout, trees: Sequence[str | None]) -> Installation:
         """A layout as the log holds it, given the address of each folder's tree."""

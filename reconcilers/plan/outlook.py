@@ -53,4 +53,4 @@ class Outlook:
         )
         if not installed or (facts and facts.compared_with):
             return wanted
-        return wanted.model_copy(update={"layout_hash": installed.layout_hash})
+        return wanted.replace(layout_hash=installed.layout_hash)

@@ -64,7 +64,7 @@ def declared_servers(bundle: Bundle, staged: Staged) -> dict[str, Server]:
     if not has_secrets(bundle):
         return bundle.servers
     entries = json.loads(staged.read(staged.tree(bundle.clean)["mcp.json"].sha256))["mcpServers"]
-    return {name: server.model_validate(entries[name]) for name, server in bundle.servers.items()}
+    return {name: server.from_dict(entries[name]) for name, server in bundle.servers.items()}
 
 
 def has_secrets(bundle: Bundle) -> bool:
@@ -317,7 +317,7 @@ class Builder:
         servers = {self.server_names[name]: server for name, server in self.servers.items()}
         self.announce_server_names()
         if servers != self._declared:
-            entries = {name: server.model_dump(exclude_defaults=True) for name, server in servers.items()}
+            entries = {name: server.to_dict(defaults=False) for name, server in servers.items()}
             self.put("mcp.json", json_bytes({"$schema": MCP_SCHEMA, "mcpServers": entries}))
 
     def _holds_parts(self, folder: str) -> bool:
@@ -331,10 +331,10 @@ class Builder:
         if isinstance(server, RemoteServer):
             given = {header.lower() for header in self.bundle.headers.get(name, ())}
             headers = {key: value for key, value in server.headers.items() if key.lower() not in given}
-            return server.model_copy(update={"headers": headers})
+            return server.replace(headers=headers)
         passed = self.bundle.pass_env
         env = {k: v for k, v in server.env.items() if k not in passed or references(v, self.referable)}
-        return server.model_copy(update={"env": env})
+        return server.replace(env=env)
 
     def _withhold_variables(self) -> None:
         """Those that the user has not agreed to are as if they were not set."""

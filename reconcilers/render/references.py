@@ -50,5 +50,5 @@ def with_defaults(server: Server, names: Collection[str]) -> Server:
         return {key: fill(value) for key, value in table.items()}
 
     if isinstance(server, RemoteServer):
-        return server.model_copy(update={"url": fill(server.url), "headers": filled(server.headers)})
-    return server.model_copy(update={"args": tuple(map(fill, server.args)), "env": filled(server.env)})
+        return server.replace(url=fill(server.url), headers=filled(server.headers))
+    return server.replace(args=tuple(map(fill, server.args)), env=filled(server.env))

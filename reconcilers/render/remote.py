@@ -40,7 +40,7 @@ def fit_remote_servers(builder: Builder, expansion: Expansion) -> None:
         except Unfit as reason:
             builder.skip_server(name, f"{builder.harness} {reason}")
         else:
-            builder.servers[name] = server.model_copy(update=fitted)
+            builder.servers[name] = server.replace(**fitted)
 
 
 def remote_servers(builder: Builder) -> Iterator[tuple[str, RemoteServer]]:

@@ -4,20 +4,13 @@ import json
 import os
 import zlib
 from contextlib import suppress
-from functools import cache
-
-from pydantic import TypeAdapter
 
 from store.db.chunks import Chunks
 from store.db.log import Log
 from store.db.rows import EVERYTHING
+from store.model.codec import serializer, validator
 from store.model.events import decode
 from store.model.state import FOLD_VERSION, AgentState
-
-
-@cache
-def _states() -> TypeAdapter[AgentState]:
-    return TypeAdapter(AgentState)
 
 
 class Snapshots:
@@ -65,13 +58,15 @@ class Snapshots:
 
     def unpack(self, packed: bytes) -> AgentState | None:
         with suppress(zlib.error, TypeError, ValueError):
-            return _states().validate_json(self._chunks.unpack(zlib.decompress(packed).decode()))
+            text = self._chunks.unpack(zlib.decompress(packed).decode())
+            state: AgentState = validator(AgentState).validate_json(text)
+            return state
         return None
 
     def _save(self, state: AgentState, replacing: int | None) -> None:
         if not self._writable or self._log.db.in_transaction:
             return
-        text = _states().dump_json(state, exclude_defaults=True).decode()
+        text = serializer(AgentState).to_json(state, exclude_defaults=True).decode()
         key = (state.name, FOLD_VERSION)
         with self._log.best_effort():
             db = self._log.db

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
 from store.db.rows import EVERYTHING, Rows, timestamp
-from store.model.events import Configured, Event, Logged, decode, encode
+from store.model.events import Configured, Event, Logged, decode
 
 
 class Log(Rows):
     def append(self, agent: str, events: Iterable[Event]) -> None:
         with self.transaction():
             at = timestamp(datetime.now(UTC))  # under the lock, so that times are in the order of the log
-            self.append_rows((at, agent, event.type, event.version, encode(event)) for event in events)
+            self.append_rows((at, agent, event.type, event.version, event.to_json()) for event in events)
 
     def read(
         self,

@@ -2,9 +2,8 @@
 
 import json
 import posixpath
+from dataclasses import field
 from typing import Literal
-
-from pydantic import Field
 
 from store.model.record import Record, Warnings
 from store.notice import Notice
@@ -24,21 +23,21 @@ class StdioServer(Record):
     type: Literal["stdio"]
     command: str
     args: tuple[str, ...] = ()
-    env: dict[str, str] = Field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
     cwd: str | None = None
 
 
 class RemoteServer(Record):
     type: Literal["streamable-http", "sse"]
     url: str
-    headers: dict[str, str] = Field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 Server = StdioServer | RemoteServer
 
 
 def sealed_server(server: Server) -> Server:
-    return server.model_copy(update=sealed(dict(server)))
+    return server.replace(**sealed(vars(server)))
 
 
 class Skill(Record):
@@ -132,9 +131,8 @@ class Bundle(Record):
     as_read: str = ""  # the digest that its source gives, if it was mended for Scion afterwards
     restored: tuple[Skipped, ...] = ()  # what the loader skipped, and that mending put back
     skills: tuple[Skill, ...] = ()
-    servers: dict[str, Server] = Field(
-        default_factory=dict
-    )  # sealed; the clean tree's mcp.json has the values
+    # Sealed; the clean tree's mcp.json has the values.
+    servers: dict[str, Server] = field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     warnings: Warnings = ()
     replaces: Origin | None = None  # the earlier bundle of this name that lost to it
@@ -149,7 +147,7 @@ class Bundle(Record):
     # Variables that its servers refer to, as ${NAME} or ${NAME:-default}. Those agreed to are in `pass_env` too.
     requested_env: tuple[str, ...] = ()
     # The user's own, by server and header. Each text has a ${NAME}, which the harness fills in.
-    headers: dict[str, dict[str, str]] = Field(default_factory=dict)
+    headers: dict[str, dict[str, str]] = field(default_factory=dict)
     parts: tuple[NativePart, ...] = ()  # only an added plugin has any
     hooks: tuple[Hook, ...] = ()
     hooks_fingerprint: str = ""  # of the hooks and the files that they run; empty if there are none

@@ -1,15 +1,16 @@
 """What the planner is given beside the observation and the history, and what it answers."""
 
+from dataclasses import field
 from typing import Literal, cast
 
-from store.model.installation import LayoutHash, Rename
+from store.model.installation import AS_RECIPE, Rename
 from store.model.record import Record
 
 
 class Wanted(Record):
     name: str
     digest: str
-    layout_hash: LayoutHash
+    layout_hash: str = field(metadata=AS_RECIPE)
     source: str = ""  # as in `Installation`
     renames: tuple[Rename, ...] = ()
     name_taken: bool = False  # a template's plain skill has the folder that it would get

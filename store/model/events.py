@@ -5,9 +5,10 @@ and a step in `upcasting.py`.
 """
 
 import json
+from dataclasses import field
 from typing import ClassVar, Literal, NamedTuple
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from store.errors import StoreError
 from store.model.bundle import Bundle, Scope, Skipped
@@ -26,6 +27,7 @@ class Event(Record):
     version: ClassVar[int] = 1
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "type" in vars(cls):
             EVENT_TYPES[cls.type] = cls
 
@@ -62,7 +64,7 @@ class Provisioned(Event):
     templates: tuple[str, ...] = ()  # absolute folders, parent first
     bundles: tuple[Bundle, ...] = ()  # from the templates
     added: tuple[Bundle, ...] = ()  # one by one; these outlive the templates
-    scopes: dict[str, Scope] = {}  # by plugin; one without is on in every harness
+    scopes: dict[str, Scope] = field(default_factory=dict)  # by plugin; one without is on in every harness
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -84,7 +86,8 @@ class TemplatesObserved(Event):
     """How the templates, and added folders that are followed, differ from what is staged. Logged on a change."""
 
     type = "templates_observed"
-    moved: dict[str, str] = {}  # each plugin that was added, changed or dropped there, to its folder
+    # Each plugin that was added, changed or dropped there, to its folder.
+    moved: dict[str, str] = field(default_factory=dict)
     invalid: str | None = None  # why they would now be rejected, or are not followed
 
 
@@ -213,24 +216,19 @@ class Logged(NamedTuple):
     event: Event
 
 
-def encode(event: Event) -> str:
-    return event.__pydantic_serializer__.to_json(event, exclude_defaults=True).decode()
-
-
 def decode(seq: int, kind: str, version: int, body: str) -> Event:
     model = EVENT_TYPES.get(kind)
     if model is None or version > model.version:
         raise StoreError(f"event {seq} was written by a newer plugkeep; upgrade plugkeep to read this store")
     try:
         current = body if version == model.version else _upcast(kind, range(version, model.version), body)
-        event: Event = model.__pydantic_validator__.validate_json(current)
+        return model.from_json(current)
     except ValidationError as error:
         raise StoreError(f"event {seq} in the store is damaged: {error.errors()[0]['msg']}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise StoreError(
             f"event {seq} in the store is damaged: it is not a version {version} {kind}"
         ) from None
-    return event
 
 
 def _upcast(kind: str, versions: range, body: str) -> str:

@@ -4,9 +4,8 @@ Paths are relative to the home. Only a harness folder that the user moved out of
 A path in a project starts with `<project>/`, or in its git folder with `<git>/`, so that it can move with them.
 """
 
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from dataclasses import field
+from typing import Any, Literal
 
 from store.model.bundle import PartKind, Skipped
 from store.model.record import Record
@@ -16,8 +15,8 @@ from store.secrets import sealed
 # source: what the harness copies from, which must stay pristine. cache: a copy that the harness's CLI made.
 Role = Literal["plugin", "skills", "source", "cache"]
 
-# A hash of all that decided a plugin's layout. It and `staging_dir` are stored under their first names.
-LayoutHash = Annotated[str, Field(validation_alias="recipe", serialization_alias="recipe")]
+# A layout hash stands for all that decided a plugin's layout. It is stored under its first name.
+AS_RECIPE = {"stored_as": "recipe"}
 
 
 class Placed(Record):
@@ -30,7 +29,7 @@ class Placed(Record):
     also: tuple[str, ...] = ()  # trees that the harness itself may copy here
     marker: str = ""  # a hash of the meaning of the generated file that makes it a plugin, if it has one
     # Where copies are built unseen; by default beside it, under a dot name.
-    staging_dir: str | None = Field(default=None, validation_alias="workshop", serialization_alias="workshop")
+    staging_dir: str | None = field(default=None, metadata={"stored_as": "workshop"})
 
 
 class Entry(Record):
@@ -50,9 +49,9 @@ class Entry(Record):
     match: tuple[str, ...] = ()  # the keys that identify an item in its list
     mark: tuple[str, ...] | None = None  # where the user may have a namesake: the part that tells ours
     # More keys of the value, which the harness may change: written, never compared.
-    unchecked: dict[str, Any] = Field(default_factory=dict)
+    unchecked: dict[str, Any] = field(default_factory=dict)
     # Keys that the harness expects in the file: written if it is empty, and removed again once they are alone.
-    preamble: dict[str, Any] = Field(default_factory=dict)
+    preamble: dict[str, Any] = field(default_factory=dict)
     renamable: bool = False  # its last key is a name that we choose, and change if the user takes it
     strict: bool = False  # the harness ignores the file unless it is JSON with no comment or trailing comma
     fence: bool = False  # it confines the plugin, so it is written before all else and removed after
@@ -61,7 +60,7 @@ class Entry(Record):
 
     def sealed(self) -> "Entry":
         """As the log may hold it."""
-        return self.model_copy(update={"value": sealed(self.value)}) if self.renamable else self
+        return self.replace(value=sealed(self.value)) if self.renamable else self
 
 
 # A registry file, or a table in it, that we created and so remove again once it is empty: (file, *keys).
@@ -91,24 +90,25 @@ class Installation(Record):
     digest: str
     version: str = ""
     source: str = ""  # a hash of where the bundle came from; empty if that is not known
-    layout_hash: LayoutHash
+    layout_hash: str = field(metadata=AS_RECIPE)
     adopted: bool = False  # found in the home, so nothing is known of what decided its layout
     folders: tuple[Placed, ...] = ()
     described_tree: str = ""  # the first folder's with our own marker, if it kept one that means the same
     entries: tuple[Entry, ...] = ()
     data: str | None = None  # PLUGIN_DATA, where we have to create it
     borrowed: str | None = None  # another harness's copy, in a shared folder, from which its skills load
-    native_ref: dict[str, str] = {}  # for the state file
-    skills: dict[str, str] = {}  # the bundle's name for each, to the name that it is installed under
-    servers: dict[str, str] = {}
+    native_ref: dict[str, str] = field(default_factory=dict)  # for the state file
+    # The bundle's name for each, to the name that it is installed under.
+    skills: dict[str, str] = field(default_factory=dict)
+    servers: dict[str, str] = field(default_factory=dict)
     renames: tuple[Rename, ...] = ()
     skipped: tuple[Skipped, ...] = ()  # by this harness; the bundle lists those that are invalid in all
-    parts: dict[
-        PartKind, tuple[str, ...]
-    ] = {}  # the names of the commands, sub-agents and hooks that it gets
+    # The names of the commands, sub-agents and hooks that it gets.
+    parts: dict[PartKind, tuple[str, ...]] = field(default_factory=dict)
     lacks: tuple[Lack, ...] = ()
     notes: tuple[str, ...] = ()  # steps that are left to the user before such a part works
-    needs: dict[str, tuple[str, ...]] = {}  # by server, the variables that it cannot do without
+    # By server, the variables that it cannot do without.
+    needs: dict[str, tuple[str, ...]] = field(default_factory=dict)
     empty: bool = False  # the harness gets no part of it, so it does not count as installed
 
     def as_described(self) -> "Installation":
@@ -116,8 +116,8 @@ class Installation(Record):
         if not self.described_tree:
             return self
         first, *others = self.folders
-        folders = (first.model_copy(update={"tree": self.described_tree}), *others)
-        return self.model_copy(update={"folders": folders})
+        folders = (first.replace(tree=self.described_tree), *others)
+        return self.replace(folders=folders)
 
     def is_laid_out_as(self, other: "Installation") -> bool:
         """Whether the two put the same things in a home."""
@@ -125,5 +125,5 @@ class Installation(Record):
 
     def _written(self) -> object:
         folders = [(folder.path, folder.inner, folder.tree) for folder in self.folders]
-        entries = [entry.model_copy(update={"recipient": ""}) for entry in self.entries]
+        entries = [entry.replace(recipient="") for entry in self.entries]
         return self.digest, folders, entries, self.data, self.borrowed, self.native_ref

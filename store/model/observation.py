@@ -1,8 +1,7 @@
 """What was seen in a home: facts about plugins, and no verdict on them. A registry's text is never among them."""
 
+from dataclasses import field
 from typing import Literal
-
-from pydantic import Field
 
 from store.model.installation import Role
 from store.model.record import Record
@@ -125,13 +124,14 @@ class UsersNames(Record):
     servers: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
     # In a project, by plugin: the parts of another version in the home, which would load beside ours.
-    rival_servers: dict[str, tuple[str, ...]] = {}
-    rival_skills: dict[str, tuple[str, ...]] = {}
-    rival_plugins: dict[str, tuple[str, ...]] = {}  # the user's own of its name, as the harness knows them
+    rival_servers: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    rival_skills: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # The user's own of its name, as the harness knows them.
+    rival_plugins: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 class Observation(Record):
-    plugins: dict[str, PluginFacts] = Field(default_factory=dict)  # only those with any fact
+    plugins: dict[str, PluginFacts] = field(default_factory=dict)  # only those with any fact
     names: UsersNames | None = None
     unmanaged: tuple[str, ...] = ()
     # Each is a plugin, and the state or status file that is wrong about it.

@@ -1,5 +1,6 @@
 """Where an agent lives and how it is served."""
 
+from dataclasses import field
 from typing import Literal
 
 from store.model.bundle import Support
@@ -29,9 +30,8 @@ class WorkTree(Record):
     main: str  # the top of the repository's main work tree, which is another if this one is linked
     git_dir: str | None = None  # the common one, if we may write its info/exclude
     tracked: tuple[str, ...] = ()  # of the files in which a harness may need a key
-    places: dict[
-        str, str
-    ] = {}  # where each of those files and folders is, from the top and with links followed
+    # Where each of those files and folders is, from the top and with links followed.
+    places: dict[str, str] = field(default_factory=dict)
 
 
 class Settings(Record):
@@ -43,15 +43,18 @@ class Settings(Record):
     own: bool = False  # the user's own home, which alone is trusted
     project: str | None = None  # the real path of the folder in which alone its plugins load
     project_key: str = ""  # in the names of all that the project has in the home; it outlasts a move
-    outer: dict[str, str] = {}  # by key, the projects around it and that of its main work tree
+    # By key, the projects around it and that of its main work tree.
+    outer: dict[str, str] = field(default_factory=dict)
     work_tree: WorkTree | None = None  # the project's, as last seen
     announced: tuple[str, ...] = ()  # tracked files of which the user was told that we write in them
     manifest: str | None = None  # the plugkeep.toml that it was synced from
-    moved: dict[str, str] = {}  # in the user's own home: folders moved by CODEX_HOME and the like
+    # In the user's own home: folders moved by CODEX_HOME and the like.
+    moved: dict[str, str] = field(default_factory=dict)
     # As last seen in the home: each harness's active profile, and the harnesses whose skills folders are one.
-    profiles: dict[str, str] = {}
+    profiles: dict[str, str] = field(default_factory=dict)
     shared_skills: tuple[str, ...] = ()  # the one that writes a plugin there comes first
-    settings_files: dict[str, tuple[str, ...]] = {}  # of each harness that has several editions or profiles
+    # Of each harness that has several editions or profiles.
+    settings_files: dict[str, tuple[str, ...]] = field(default_factory=dict)
     skills_dir: str | None = None
     support: Support | None = None
     sync: Literal["start", "live"] = "start"

@@ -64,7 +64,7 @@ class HarnessState:
         self.status = event.status
         self.cli_version = event.status.cli_version or self.cli_version
         if self.observed.false_claims:
-            self.observed = self.observed.model_copy(update={"false_claims": ()})
+            self.observed = self.observed.replace(false_claims=())
 
     def _adopted(self, event: events.Adopted) -> None:
         self._begin(event.plugin, event.installation)
@@ -106,7 +106,7 @@ class HarnessState:
             notes.pop(plugin, None)
         if plugin in self.observed.plugins:
             others = {name: seen for name, seen in self.observed.plugins.items() if name != plugin}
-            self.observed = self.observed.model_copy(update={"plugins": others})
+            self.observed = self.observed.replace(plugins=others)
 
 
 # A table, since `isinstance` is slow on pydantic models and this is looked up for every event.

@@ -128,5 +128,5 @@ def test_undecodable_names_are_staged_and_never_reach_the_record(tmp_path):
     (folder / f"{odd}\x1b").symlink_to(".")
     loaded, files = load(folder)
     assert odd in files and not loaded.skills
-    assert Bundle.model_validate_json(loaded.model_dump_json()) == loaded
+    assert Bundle.from_json(loaded.to_json()) == loaded
     assert all(warning.isprintable() for warning in loaded.warnings)

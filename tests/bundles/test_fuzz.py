@@ -64,7 +64,7 @@ def test_damage_gives_a_record_or_a_message(tmp_path, path):
                 messages = [*chain.warnings, *(text for found in chain.bundles for text in found.warnings)]
         except PlugkeepError as error:
             records, messages = [], [str(error)]
-        assert all(type(record).model_validate_json(record.model_dump_json()) == record for record in records)
+        assert all(type(record).from_json(record.to_json()) == record for record in records)
         assert not any(set(message) & set("\0\n\r\x1b") for message in messages)
 
 

@@ -71,7 +71,7 @@ def test_a_server_that_cannot_work_is_skipped_with_its_fix(tmp_path, command, ar
     loaded = load(tmp_path, command, args, **fields)
     [skipped] = loaded.skipped
     assert reason in skipped.reason and not loaded.servers
-    assert "hunter2" not in loaded.model_dump_json()
+    assert "hunter2" not in loaded.to_json()
 
 
 @pytest.mark.parametrize(

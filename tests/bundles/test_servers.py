@@ -102,7 +102,7 @@ def test_an_invalid_server_is_skipped_alone(tmp_path, server, reason):
 def test_a_valid_server_is_kept_as_written(tmp_path, server):
     stage = Stage()
     loaded = load_bundle(with_server(tmp_path, server), stage, Origin(path=""))
-    assert declared_servers(loaded, stage)["s"].model_dump(mode="json", exclude_defaults=True) == server
+    assert declared_servers(loaded, stage)["s"].to_dict(defaults=False) == server
     assert (loaded.warnings, loaded.clean) == ((), loaded.digest)
 
 

@@ -57,10 +57,8 @@ def test_a_stored_path_cannot_lead_out(world):
     release(world, "first")
     with Store(world.store) as store:
         revision = store.agent("local").revision
-        outside = revision.bundles[0].model_copy(
-            update={"digest": store.files.add_tree({"../../../x": DIRECTORY})}
-        )
-        store.append("local", [revision.model_copy(update={"bundles": (outside,)})])
+        outside = revision.bundles[0].replace(digest=store.files.add_tree({"../../../x": DIRECTORY}))
+        store.append("local", [revision.replace(bundles=(outside,))])
     assert "leads out" in world.run("export", "--template", world.root / "out", code=1).stderr
     assert not (world.root / "out").exists()
 

@@ -77,5 +77,5 @@ def test_odd_values_never_crash_a_reader(tmp_path):
                 if isinstance(plugin, Bundle):
                     loaded += 1
                     assert all(warning.isprintable() for warning in plugin.warnings), json.dumps(files)
-                    assert Bundle.model_validate_json(plugin.model_dump_json()) == plugin
+                    assert Bundle.from_json(plugin.to_json()) == plugin
     assert loaded > ROUNDS / 2

@@ -59,9 +59,9 @@ def test_what_the_first_release_guessed_is_not_believed_and_is_corrected(station
     templates = tuple(str(station.scion.root / "templates" / name) for name in guess)
     base, notes = state.revision.bundles
     origin = Origin(path=notes.origin.path, template=templates[1] if templates[1:] else None)
-    bundles = base, notes.model_copy(update={"origin": origin})
+    bundles = base, notes.replace(origin=origin)
     guessed = Provisioned(
-        **dict(state.revision) | {"revision": 2, "templates": templates, "bundles": bundles}
+        **vars(state.revision) | {"revision": 2, "templates": templates, "bundles": bundles}
     )
     with Store(world.store) as store:
         store.append("ada", [guessed, RecordSynced(revision=2, fingerprint=state.record.fingerprint)])

@@ -250,7 +250,7 @@ def test_observing_cleans_the_store_and_writes_nothing_outside_it(world, serve):
 def test_imported_and_forgotten_agents_are_left_alone(world, serve):
     homes = {name: add_agent(world, name, "--sync", "live") for name in ("imported", "forgotten", "clock")}
     with Store(world.store) as store:
-        settings = store.settings("imported").model_copy(update={"imported": True})
+        settings = store.settings("imported").replace(imported=True)
         store.append("imported", [Configured(settings=settings)])
     serve()
     world.run("forget", "forgotten")

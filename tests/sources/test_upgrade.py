@@ -57,8 +57,8 @@ def test_live_sync_gives_an_older_plugin_its_commands_only_after_an_edit(world):
     world.run("add", folder, "--home", world.home, "--harness", "claude")
     store, source = Store(world.store, "dry_run"), AddedFolder(str(folder), (), ())
     state = store.agent("local")
-    as_in_0_1_0 = state.revision.added[0].model_copy(update={"parts": ()})
-    state.revision = state.revision.model_copy(update={"added": (as_in_0_1_0,)})
+    as_in_0_1_0 = state.revision.added[0].replace(parts=())
+    state.revision = state.revision.replace(added=(as_in_0_1_0,))
 
     def commands():
         with store.files.staging(readable=True) as stage:

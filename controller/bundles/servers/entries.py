@@ -36,8 +36,8 @@ def check_server(entry: object, tree: Tree, survey: FolderSurvey) -> Server:
     if kind not in _MODELS:
         raise Invalid(f'unknown type {quoted(kind)}; use "{likely}"')
     model = _MODELS[kind]
-    if unknown := entry.keys() - model.model_fields.keys():
-        allowed = ", ".join(model.model_fields)
+    if unknown := entry.keys() - model.field_names():
+        allowed = ", ".join(model.field_names())
         raise Invalid(
             f'field {quoted(min(unknown))} is not allowed for type "{kind}"; it takes {allowed}',
             "server-unknown-field",
@@ -57,7 +57,7 @@ def check_server(entry: object, tree: Tree, survey: FolderSurvey) -> Server:
             _check_url(_required(entry, "url"))
         with checking("server-headers"):
             _check_headers(_strings_by_name(entry, "headers"))
-    return model.model_validate(entry)
+    return model.from_dict(entry)
 
 
 def _string(entry: dict[str, Any], key: str) -> str:

@@ -112,7 +112,7 @@ def _wrapped(server: StdioServer) -> StdioServer | None:
         command, *args = shlex.split(server.args[1].removeprefix("exec "))
     except ValueError:
         return None
-    return server.model_copy(update={"command": command.replace(_ROOT, "."), "args": tuple(args)})
+    return server.replace(command=command.replace(_ROOT, "."), args=tuple(args))
 
 
 def _without_option_values(server: StdioServer) -> Iterator[tuple[int, str]]:

@@ -128,14 +128,14 @@ def _as_json(verdict: Verdict, strict: bool) -> dict[str, Any]:
         "findings": [each._asdict() for each in verdict.findings],
         "ignored": verdict.ignored,
         "scion": verdict.scion,
-        "skipped": [skipped.model_dump() for skipped in verdict.skipped],
+        "skipped": [skipped.to_dict() for skipped in verdict.skipped],
         "plugins": [
-            bundle.model_dump(include={"name", "version", "description", "digest", "skipped"})
+            bundle.to_dict(only={"name", "version", "description", "digest", "skipped"})
             | {"skills": [skill.name for skill in bundle.skills], "servers": list(bundle.servers)}
             for bundle in verdict.bundles
         ],
         "harnesses": [
-            asdict(forecast) | {"dropped": [each.model_dump() for each in forecast.dropped]}
+            asdict(forecast) | {"dropped": [each.to_dict() for each in forecast.dropped]}
             for forecast in verdict.forecasts
         ],
     }

@@ -23,7 +23,7 @@ def _part(inquiry: Inquiry, bundle: Bundle, kind: PartKind, name: str) -> Explan
     row, copies = inquiry.table.get(bundle.name, {}), inquiry.copies(bundle.name)
     having = [each for each in row if each in copies and name in copies[each].parts.get(kind, ())]
     lacking = {
-        harness: health._replace(lacks=(lack.model_copy(update={"names": (name,)}),), notes=())
+        harness: health._replace(lacks=(lack.replace(names=(name,)),), notes=())
         for harness, health in row.items()
         for lack in health.lacks
         if lack.kind == kind and name in lack.names

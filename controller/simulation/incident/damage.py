@@ -85,7 +85,7 @@ def _in_folder(plugin: str, folder: FolderFacts, abridged: bool) -> Iterator[Dee
     elif folder.written == "known":  # or nothing tells the user's files from the plugin's
         if folder.marker in ("edited", "renamed"):
             yield Deed("marker", plugin, folder.role, folder.marker)
-        few = _few(folder.files, lambda file: file.model_copy(update={"path": ""}))
+        few = _few(folder.files, lambda file: file.replace(path=""))
         for file in few if abridged else folder.files:
             kind = "added" if not file.written else "edited" if file.loads else "broken"
             yield Deed(kind, plugin, folder.role, file.path)

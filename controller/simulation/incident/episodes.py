@@ -243,4 +243,4 @@ def _in_todays_words(action: Action, history: HarnessState) -> Action:
     """Release 0.1.0 had no cause of its own for an adopted copy."""
     intents = history.unfinished.get(action.plugin)
     is_adopted = action.cause == "unfinished" and intents and intents[-1].adopted
-    return action.model_copy(update={"cause": "adopted"}) if is_adopted else action
+    return action.replace(cause="adopted") if is_adopted else action

@@ -195,7 +195,7 @@ class _Telling:
             self._script.step("expect", subject, *words, "--harness", name)
 
     def _plan(self, run: Run) -> list[str]:
-        actions = (a.model_copy(update={"plugin": self._aliases.plugin(p)}) for p, a in run.actions.items())
+        actions = (a.replace(plugin=self._aliases.plugin(p)) for p, a in run.actions.items())
         return plan_in_words(actions) if run.circumstances else []
 
     def _listed(self, run: Run, key: str) -> list[str]:

@@ -49,7 +49,7 @@ class StagingSteps:
         for name in bundles:
             scope = episode.revision.scopes.get(name, Scope()) if episode.revision else Scope()
             is_general = all(map(scope.covers, harnesses))
-            self._scope(name, scope.model_copy(update={"harnesses": None}) if is_general else scope)
+            self._scope(name, scope.replace(harnesses=None) if is_general else scope)
         self._flag(episode.enabled)
 
     def started(self) -> None:
