@@ -55,7 +55,9 @@ class DryRun(Executor):
             if seen.path == folder.placed.path:
                 kept = plan_for(folder, operation.action.folders).keep
                 edits = tuple(file for file in seen.files if file.wanted == "same" and file.path in kept)
-                folders.append(FolderFacts(path=seen.path, inner=folder.placed.inner, files=edits))
+                is_carried = folder.placed.role != "cache"  # the executor leaves a cache to its CLI
+                place = (is_carried and folder.successor) or folder.placed
+                folders.append(FolderFacts(path=place.path, inner=place.inner, files=edits))
         assert operation.wanted
         loan = unusable_loan(self._target, operation.plugin, operation.wanted)
         settings = (each for each in facts.switches if each.setting != BORROWED)

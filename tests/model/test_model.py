@@ -70,3 +70,16 @@ def test_cursor_does_not_take_the_users_plugin_in_claude_for_ours():
         check_one_plan(life.sandbox, {})
         life.start(crash=None)
         assert life.sandbox.status("cursor")["installed"] == ["elm"]
+
+
+def test_a_dry_run_names_kept_edits_in_order_and_where_a_new_route_takes_them():
+    life = Life()
+    with life.scratch:
+        life.begin(["copilot"], {"ash": 1, "elm": 1})
+        for name in ("ash", "elm"):
+            life.user.edit(life.sandbox.folder("copilot", name) / f"skills/{name}/SKILL.md")
+        life.change_copilot("1.0.81")
+        check_one_plan(life.sandbox, {})
+        life.start(crash=None)
+        erase(life.sandbox.folder("copilot", "ash") / "plugin.json")
+        check_one_plan(life.sandbox, {})
