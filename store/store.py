@@ -38,7 +38,7 @@ class Store:
     """One connection, for one thread. Any number of processes and threads may each have their own."""
 
     def __init__(self, folder: Path, access: Access = "create", *, memory: int = 0) -> None:
-        """`memory` bytes of what is staged stay in memory until it is closed, which suits one command."""
+        """Staged files that fit in `memory` bytes stay in memory until it is closed, which suits one command."""
         if folder.exists() and not folder.is_dir():
             raise StoreError(f"the store {folder} is not a folder; set PLUGKEEP_HOME to one")
         self.folder = folder

@@ -1,12 +1,12 @@
 """How an agent departs from what it should have, as the plan of a start tells it. No disk access."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from controller.history.causes import Cause, Fault, cause_of, rejection
 from controller.history.fixes import edited_files, rejected_source
-from reconcilers.plan.outlook import Outlook
+from reconcilers.plan.outlook import Outlook, outlooks_of
 from store.model.state import AgentState, HarnessState
 from store.text import some_of
 
@@ -48,14 +48,13 @@ class Drift(NamedTuple):
         return row | ({"cause": shared} if self.cause.path else {})
 
 
-def drift_of(state: AgentState, enabled: bool) -> list[Drift]:
+def drift_of(state: AgentState, enabled: bool, outlooks: Sequence[Outlook] = ()) -> list[Drift]:
     """As the log last saw it. Nothing is expected of an agent that is not managed."""
     if not state.settings or state.forgotten:
         return []
-    outlooks = (Outlook(state, harness, enabled) for harness in state.settings.harnesses)
     rows = [
         _in_home(state, outlook, plugin, fault)
-        for outlook in outlooks
+        for outlook in outlooks or outlooks_of(state, enabled)
         for plugin, faults in faults_in(outlook).items()
         for fault in faults
     ]

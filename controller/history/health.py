@@ -1,6 +1,6 @@
 """Each plugin's state in one word, with the reason and what mends it. No disk access."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 from controller.agents.authority import authority_of
@@ -10,7 +10,7 @@ from controller.history.drift import faults_in, in_words
 from controller.history.fixes import Fix, running
 from controller.history.wording import lack_in_words, parts_in_words
 from reconcilers.fs.paths import PROJECT
-from reconcilers.plan.outlook import Outlook
+from reconcilers.plan.outlook import Outlook, outlooks_of
 from reconcilers.plan.ownership import Occasion, kept_edits
 from reconcilers.render.switches import BORROWED
 from reconcilers.wording import OUT_OF_TIME, Wording, nothing_in
@@ -65,13 +65,14 @@ _EVERYWHERE = Scope()
 _CUT_SHORT = "a start has begun work on it and not finished"
 
 
-def health_table(state: AgentState, enabled: bool) -> Table:
+def health_table(state: AgentState, enabled: bool, outlooks: Sequence[Outlook] = ()) -> Table:
     """All that is staged for each harness, was skipped at staging, or has yet to be removed."""
     table: Table = {}
     authority = authority_of(state.settings)
     ours_to_do = running(state, "start").command, running(state, "repair").command
-    for harness in state.settings.harnesses if state.settings else ():
-        for plugin, health in _in_harness(state, harness, enabled).items():
+    for outlook in outlooks or outlooks_of(state, enabled):
+        harness = outlook.harness.name
+        for plugin, health in _in_harness(state, outlook, enabled).items():
             if state.forgotten:
                 health = Health("forgotten", "the agent is no longer managed")
             elif state.settings and state.settings.imported:
@@ -144,9 +145,8 @@ def _label_repair(state: AgentState, table: Table) -> None:
         table[plugin][harness] = table[plugin][harness]._replace(fix=fixes.undoing_edits(fix, plugins))
 
 
-def _in_harness(state: AgentState, harness: str, enabled: bool) -> dict[str, Health]:
-    outlook = Outlook(state, harness, enabled)
-    history, faults = outlook.history, faults_in(outlook)
+def _in_harness(state: AgentState, outlook: Outlook, enabled: bool) -> dict[str, Health]:
+    harness, history, faults = outlook.harness.name, outlook.history, faults_in(outlook)
     bundles, scopes = state.bundles, state.revision.scopes if state.revision else {}
     moved = state.templates_observed.moved if state.templates_observed and enabled else {}
     found: dict[str, Health] = {}
@@ -186,8 +186,11 @@ def _in_harness(state: AgentState, harness: str, enabled: bool) -> dict[str, Hea
             why = "its source has it, but it is not staged"
             found[name] = Health("pending", why, fixes.following(state, name))
     for name, health in found.items():
-        causes = (*_causes(state, outlook, name, faults.get(name, []), moved=name in moved), *health.causes)
-        if causes and health.state not in ("disabled", "flag off"):
+        if (name in faults or name in moved) and health.state not in ("disabled", "flag off"):
+            causes = (
+                *_causes(state, outlook, name, faults.get(name, []), moved=name in moved),
+                *health.causes,
+            )
             found[name] = health._replace(causes=tuple(dict.fromkeys(causes)))
     return found
 
@@ -206,6 +209,8 @@ def _wanted(
     state: AgentState, outlook: Outlook, bundle: Bundle, faults: list[Fault], *, moved: bool
 ) -> Health:
     copy, facts = outlook.history.present(bundle.name), outlook.history.observed.plugins.get(bundle.name)
+    if copy and not (facts or faults or moved or _has_remarks(bundle, copy)):
+        return IN_SYNC
     wording = Wording(outlook.harness.name, state.settings)
     left_out = (*copy.skipped, *wording.withheld(facts)) if copy and copy.digest == bundle.digest else ()
     skipped = (*bundle.skipped, *left_out)
@@ -230,6 +235,10 @@ def _wanted(
     if copy and copy.digest == bundle.digest:
         health = health._replace(lacks=copy.lacks, notes=copy.notes)
     return health._replace(skipped=skipped)
+
+
+def _has_remarks(bundle: Bundle, copy: Installation) -> bool:
+    return bool(bundle.skipped or copy.skipped or copy.empty or copy.lacks or copy.notes)
 
 
 def _at_fault(

@@ -101,7 +101,10 @@ def _outline(actions: Sequence[Action], history: HarnessState) -> list[tuple[str
 
 def _is_laid_out_otherwise(store: Store, state: AgentState, event: Intended, desired: Desired | None) -> bool:
     """It can be told only while the plugin's files are staged."""
-    is_ours = _is_comparable(state, state.harness(event.harness).layout_version)
+    history = state.harness(event.harness)
+    if event.installation == history.installed.get(event.plugin):
+        return False  # a restore, of a layout that was compared when it was installed
+    is_ours = _is_comparable(state, history.layout_version)
     if event.installation and desired and event.plugin in desired.bundles and is_ours:
         with suppress(StoreError):
             today = desired.render(event.plugin, store.files, digest).installation

@@ -14,7 +14,7 @@ from controller.service.rate_limit import BackOff, Streak
 from controller.service.service import Service
 from reconcilers.fs.host import Host
 from reconcilers.fs.paths import joined, roots_of
-from reconcilers.plan.outlook import Outlook
+from reconcilers.plan.outlook import outlooks_of
 from reconcilers.report import Report
 from store.errors import HomeBusy
 from store.model.events import Configured, Provisioned, Started
@@ -137,7 +137,7 @@ def _wants_other_plugins(store: Store, state: AgentState) -> bool:
 def _needs_repair(store: Store, state: AgentState) -> bool:
     assert state.settings
     enabled = is_enabled(store, state)
-    return any(Outlook(state, name, enabled).has_work for name in state.settings.harnesses)
+    return any(outlook.has_work for outlook in outlooks_of(state, enabled))
 
 
 def _installed_paths(state: AgentState) -> set[str]:

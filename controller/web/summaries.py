@@ -21,6 +21,7 @@ from controller.agents.moments import time_of
 from controller.history import drift, health
 from controller.history.diagnosis.problems import Problem, problems_of
 from controller.history.health import WORST_FIRST, Health, Table, Word, overall, worst
+from reconcilers.plan.outlook import outlooks_of
 from store.db.rows import MACHINE
 from store.model.events import EVENT_TYPES, HarnessEvent, Logged, Observed, Planned, Started
 from store.model.state import FOLD_VERSION, AgentState
@@ -67,13 +68,14 @@ def summarise(state: AgentState, enabled: bool, table: Table | None = None) -> S
     """None for an agent that is not in the fleet."""
     if not state.settings or not state.managed:
         return None
-    table = health.health_table(state, enabled) if table is None else table
+    outlooks = outlooks_of(state, enabled)
+    table = health.health_table(state, enabled, outlooks) if table is None else table
     plugins = {name: overall(row) for name, row in table.items()}
     problems = problems_of(state, table, enabled)
     return Summary(
         state_of(plugins, problems),
         plugins,
-        dict(Counter(row.kind for row in drift.drift_of(state, enabled))),
+        dict(Counter(row.kind for row in drift.drift_of(state, enabled, outlooks))),
         list(map(os.path.basename, state.templates)),
         list(state.settings.harnesses),
         state.settings.imported,

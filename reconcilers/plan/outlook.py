@@ -54,3 +54,7 @@ class Outlook:
         if not installed or (facts and facts.compared_with):
             return wanted
         return wanted.replace(layout_hash=installed.layout_hash)
+
+
+def outlooks_of(state: AgentState, enabled: bool) -> list[Outlook]:
+    return [Outlook(state, name, enabled) for name in state.settings.harnesses] if state.settings else []

@@ -16,9 +16,10 @@ def plan(
 ) -> tuple[Action, ...]:
     """At most one action for each plugin, in the order in which to take them. The facts are `history.observed`."""
     wanted, handled = {plugin.name: plugin for plugin in desired}, set(circumstances.handled)
+    unsettled = (plugin.name for plugin in desired if not _is_settled(plugin, history))
     needed = (
         _Case(harness, name, wanted.get(name), history, circumstances.repair).action()
-        for name in [*sorted(history.recorded - wanted.keys()), *wanted]
+        for name in [*sorted(history.recorded - wanted.keys()), *unsettled]
         if name not in handled
     )
     # The longest deferred go first and the failing last, so that none starves. The sort is stable.
@@ -51,6 +52,16 @@ def has_effect(action: Action, history: HarnessState) -> bool:
     if action.kind == "give-up":
         return action.plugin in history.installed or action.plugin in history.unfinished
     return action.kind in ("install", "remove")
+
+
+def _is_settled(wanted: Wanted, history: HarnessState) -> bool:
+    """Installed as wanted, with nothing else known of it. Most are, and need no `_Case`."""
+    name = wanted.name
+    copy = history.installed.get(name)
+    if not copy or copy.adopted or wanted.name_taken:
+        return False
+    is_current = copy.layout_hash == wanted.layout_hash and copy.digest == wanted.digest
+    return is_current and name not in history.unfinished and name not in history.observed.plugins
 
 
 def _deferred(action: Action, cause: Hindrance, conflict: Conflict | None = None, quote: str = "") -> Action:

@@ -3,6 +3,7 @@
 import json
 import posixpath
 from dataclasses import field
+from functools import lru_cache
 from typing import Literal
 
 from store.model.record import Record, Warnings
@@ -107,10 +108,13 @@ class Origin(Record):
     @property
     def source(self) -> str:
         """A hash that stands for the place, whatever the version. Empty if the place is not known."""
-        if self.first_source:
-            return self.first_source
-        place = [self.url, self.template, posixpath.normpath(self.path), *filter(None, [self.plugin])]
-        return sha256(json.dumps(place).encode())[:16] if self.path else ""
+        return self.first_source or _source_hash(self.url, self.template, self.path, self.plugin)
+
+
+@lru_cache(maxsize=4096)
+def _source_hash(url: str | None, template: str | None, path: str, plugin: str | None) -> str:
+    place = [url, template, posixpath.normpath(path), *filter(None, [plugin])]
+    return sha256(json.dumps(place).encode())[:16] if path else ""
 
 
 class Hidden(Record):

@@ -79,7 +79,7 @@ class _Definition:
             return core_schema.literal_schema(list(args))
         if origin in (Union, UnionType):
             choices = [self._schema(each) for each in args if each is not NoneType]
-            either = core_schema.union_schema([*choices]) if choices[1:] else choices[0]
+            either = core_schema.union_schema([*choices], mode="left_to_right") if choices[1:] else choices[0]
             return core_schema.nullable_schema(either) if NoneType in args else either
         if origin is tuple:
             items = [self._schema(each) for each in args if each is not ...]

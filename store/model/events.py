@@ -12,6 +12,7 @@ from pydantic_core import ValidationError
 
 from store.errors import StoreError
 from store.model.bundle import Bundle, Scope, Skipped
+from store.model.codec import validator
 from store.model.decision import Action, Circumstances, FolderPlan, Status, Wanted
 from store.model.installation import Installation, Scaffold
 from store.model.observation import Observation
@@ -222,13 +223,14 @@ def decode(seq: int, kind: str, version: int, body: str) -> Event:
         raise StoreError(f"event {seq} was written by a newer plugkeep; upgrade plugkeep to read this store")
     try:
         current = body if version == model.version else _upcast(kind, range(version, model.version), body)
-        return model.from_json(current)
+        event: Event = validator(model).validate_json(current)
     except ValidationError as error:
         raise StoreError(f"event {seq} in the store is damaged: {error.errors()[0]['msg']}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise StoreError(
             f"event {seq} in the store is damaged: it is not a version {version} {kind}"
         ) from None
+    return event
 
 
 def _upcast(kind: str, versions: range, body: str) -> str:

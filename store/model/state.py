@@ -109,7 +109,7 @@ class HarnessState:
             self.observed = self.observed.replace(plugins=others)
 
 
-# A table, since `isinstance` is slow on pydantic models and this is looked up for every event.
+# A table, since this is looked up for every event.
 _HARNESS_FOLDS = {
     kind: getattr(HarnessState, f"_{kind}")
     for kind, model in events.EVENT_TYPES.items()

@@ -22,7 +22,7 @@ class Blobs:
     """A file appears under its hash only when it is whole and durable."""
 
     def __init__(self, folder: Path, memory: int = 0) -> None:
-        """`memory` bytes of newly staged files are remembered, to be installed without reading them back."""
+        """If newly staged files fit in `memory` bytes, they are installed without being read back."""
         self.folder = folder
         self._prefix = f"{folder}/"
         self._room = memory
@@ -32,9 +32,11 @@ class Blobs:
         return self._prefix + sha
 
     def remember(self, sha: str, data: bytes) -> None:
-        if len(data) < self._room:
-            self._room -= len(data)
+        self._room -= len(data)
+        if self._room > 0:
             self.remembered[sha] = data
+        else:
+            self.remembered.clear()  # a large install would gain little, and needs the memory most
 
     def entries(self) -> Iterator[os.DirEntry[str]]:
         """Every staged file, in no order. Its name is its hash."""
