@@ -56,7 +56,7 @@ class HubAgent(BaseModel):
     applied: _Present | None = Field(None, alias="appliedConfig")  # None: the Hub does not say
     # Empty if the Hub did not supply its template.
     template_id: str = Field(
-        "", pattern=r"^[\w-]{0,128}$", validation_alias=AliasPath("appliedConfig", "templateId")
+        "", pattern=r"^[\w-]*$", max_length=128, validation_alias=AliasPath("appliedConfig", "templateId")
     )
 
 
@@ -86,7 +86,7 @@ class TemplateFile(BaseModel):
 
 class TemplateManifest(BaseModel):
     id: str
-    slug: str = Field(pattern=r"^\w[\w.-]{0,127}$")
+    slug: str = Field(pattern=r"^\w[\w.-]*$", max_length=128)  # a count in the pattern would take 13 MB
     scope: str = Field(pattern=r"^[a-z]{1,32}$")
     status: str = ""
     storage_path: str = Field("", alias="storagePath")

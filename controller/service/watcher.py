@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import threading
 from collections.abc import Callable, Container, Mapping
 
@@ -19,7 +20,7 @@ def interests_in(fingerprint: Fingerprint) -> Interests:
     names: dict[str, set[str]] = {}
     for path in fingerprint.paths:
         folder, _, name = os.fsdecode(path).rpartition("/")
-        names.setdefault(folder or "/", set()).add(name or LISTING)
+        names.setdefault(folder or "/", set()).add(sys.intern(name) or LISTING)  # homes have the same names
     return dict(sorted(names.items()))
 
 
