@@ -14,8 +14,9 @@ from tests.support.world import snapshot, write
 
 def create(station, **options):
     """Known to the log, with the service stopped."""
-    station.serve()
     agent = station.create("claude", **options)
+    station.serve()
+    station.hooked(agent)
     station.stop()
     return agent
 
