@@ -20,7 +20,7 @@ from store.text import some_of
 
 
 class Reporter:
-    """Reads the state as a start has left it. A plugin counts as installed only if the last look bears that out."""
+    """Reads the state as a start has left it. A plugin counts as installed only if the last look confirms it."""
 
     def __init__(self, target: Target, observer: Observer, cli_version: str | None) -> None:
         self._target = target

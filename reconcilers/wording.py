@@ -19,7 +19,7 @@ OUT_OF_TIME = "time budget reached"
 _NEEDS = {
     "new": "not installed yet",
     "changed": "its content changed",
-    "layout": "its place, route or names changed",
+    "layout": "its location, install method or names changed",
     "unfinished": "an earlier step did not finish",
     "adopted": "found installed",
     "equivalent": "it is already as wanted",
@@ -83,7 +83,7 @@ class Wording:
             return None
         if switch.setting == BORROWED:
             cause = f"its skills load from {switch.name}'s copy, which is missing, damaged or another version"
-            return f"{cause}; mend it in {switch.name}"
+            return f"{cause}; fix it in {switch.name}"
         if switch.setting == UNTRUSTED and (route := harness(self._name).project) and route.trust:
             step = route.trust.step.format(project=self._visible(PROJECT))
             return f"{self._name} does not trust the project yet; {step}"
@@ -93,10 +93,13 @@ class Wording:
         return advice.format(file=self._visible(switch.file), name=switch.name, quoted=quote(switch.name))
 
     def withheld(self, facts: PluginFacts | None) -> Iterator[Skipped]:
-        """The skills and servers that the harness's own settings switch off."""
+        """The skills and servers that are in the plugin, and that the harness does not load."""
         for switch in facts.switches if facts else ():
             if switch.kind != "plugin":
-                reason = f"it is switched off by {switch.setting} in {self._visible(switch.file)}"
+                file = self._visible(switch.file)
+                reason = f"it is switched off by {switch.setting} in {file}"
+                if switch.setting == BORROWED:
+                    reason = f"it would load from {file}, where another harness leaves it out"
                 yield Skipped(kind=switch.kind, name=switch.name, reason=reason)
 
     def renamed_because(self, rename: Rename) -> str:

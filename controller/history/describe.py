@@ -208,7 +208,7 @@ def _news(harness: str, name: str, facts: PluginFacts) -> str | None:
         return f"{name} is not loaded: {seen.unloaded}"
     withheld = _parts(seen.wording.withheld(facts))
     cause = seen.verdict.foreign or seen.verdict.blocked or facts.error
-    cause = cause or (withheld and f"the harness's settings switch off its {withheld}")
+    cause = cause or (withheld and f"the harness does not load its {withheld}")
     return cause and f"{name}: {cause}"
 
 

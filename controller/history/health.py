@@ -1,4 +1,4 @@
-"""Each plugin's state in one word, with the reason and what mends it. No disk access."""
+"""Each plugin's state in one word, with the reason and the fix. No disk access."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args
@@ -264,7 +264,8 @@ def _at_fault(
         return Health("stale" if outdated else "drifted", wording.reason(action), running(state, "repair"))
     if installed and facts and (unloaded := wording.unloaded(facts)):
         causes = (outdated, damage and f"it is {damage}", f"it is not loaded: {unloaded}")
-        borrows = any(each.setting == BORROWED for each in facts.switches)  # the lender has the fix
+        # For a borrowed copy, the lender has the fix.
+        borrows = any((each.kind, each.setting) == ("plugin", BORROWED) for each in facts.switches)
         return Health("drifted", "; ".join(filter(None, causes)), fix if borrows else fix.after(unloaded))
     if excuse := last_excuse(state, harness, name):
         word: Word = "skipped"
@@ -279,7 +280,11 @@ def _at_fault(
     if damage:
         return Health("drifted", f"it is {damage}", fix)
     if installed and outdated:
-        wanted = release(bundle) if installed.digest != bundle.digest else "another place, route or name"
+        wanted = (
+            release(bundle)
+            if installed.digest != bundle.digest
+            else "another location, install method or name"
+        )
         cut_short = f"; {_CUT_SHORT}" if name in history.interrupted else ""
         return Health("stale", f"{outdated}, and {wanted} is wanted{cut_short}", fix)
     if name in history.unfinished:

@@ -6,7 +6,7 @@ from reconcilers.apply.config_edits import ConfigEdits
 from reconcilers.apply.executor import Executor
 from reconcilers.apply.operation import Operation, plan_for
 from reconcilers.apply.saved import saved_warning
-from reconcilers.observe.borrowing import unusable_loan
+from reconcilers.observe.borrowing import loan_switches
 from reconcilers.render.switches import BORROWED
 from store.model.observation import FolderFacts, Observation, PluginFacts
 
@@ -59,6 +59,6 @@ class DryRun(Executor):
                 place = (is_carried and folder.successor) or folder.placed
                 folders.append(FolderFacts(path=place.path, inner=place.inner, files=edits))
         assert operation.wanted
-        loan = unusable_loan(self._target, operation.plugin, operation.wanted)
+        loan = loan_switches(self._target, operation.plugin, operation.wanted)
         settings = (each for each in facts.switches if each.setting != BORROWED)
         return PluginFacts(folders=tuple(folders), switches=(*loan, *settings))

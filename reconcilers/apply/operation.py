@@ -49,4 +49,4 @@ class Operation:
 
 def plan_for(folder: ManagedDir, plans: tuple[FolderPlan, ...]) -> FolderPlan:
     planned = next((plan for plan in plans if plan.path == folder.placed.path), None)
-    return planned or for_unseen(folder.placed, stays=folder.stays)
+    return planned or for_unseen(folder.placed, wanted=folder.stays)

@@ -109,7 +109,7 @@ def _root(builder: Builder) -> str:
 
 
 def manifest(builder: Builder, data: str) -> dict[str, Any]:
-    """claude's manifest for the draft, with `data` for PLUGIN_DATA."""
+    """claude's manifest for the plugin being built, with `data` for PLUGIN_DATA."""
     for name, server in list(builder.servers.items()):
         if isinstance(server, StdioServer) and any(server_references(server, builder.referable)):
             builder.servers[name] = StdioServer(type="stdio", command=f"./{add_launcher(builder, name)}")

@@ -69,7 +69,7 @@ def kept_claims(target: Target, files: StateFiles, wanted: Collection[str], *, r
 
 
 def examine_claims(target: Target, files: StateFiles, desired: Desired) -> Claims:
-    """Narrows `files.kept` to the claims that the disk bears out."""
+    """Narrows `files.kept` to the claims that the disk confirms."""
     newer = target.history.recorded.intersection(files.kept)
     adopted = adoptable(target, files, desired, but=newer)
     there = [name for name in sorted(files.kept) if name in adopted and is_on_disk(target, adopted[name][0])]

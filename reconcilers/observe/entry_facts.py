@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 from reconcilers.config import entries
-from reconcilers.observe.borrowing import unusable_loan
+from reconcilers.observe.borrowing import loan_switches
 from reconcilers.target import Target
 from store.errors import PlugkeepError
 from store.model.installation import Entry, Installation
@@ -38,7 +38,7 @@ def users_keys(target: Target, written: Sequence[Installation], wanted: Installa
 
 
 def switches(target: Target, plugin: str, installation: Installation) -> Iterator[Switch]:
-    yield from unusable_loan(target, plugin, installation)
+    yield from loan_switches(target, plugin, installation)
     with suppress(OSError, PlugkeepError):  # a registry that cannot be read is reported by itself
         if installation.folders:
             for switch in target.harness.switched_off(target.registries, plugin, installation):

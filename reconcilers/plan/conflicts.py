@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from reconcilers.plan.ownership import Occasion, is_kept, keeping_in
+from reconcilers.plan.ownership import Occasion, stays
 from store.model.decision import Conflict, FolderPlan
 from store.model.observation import FolderFacts, PluginFacts
 
@@ -62,7 +62,6 @@ def _may_take_over(folder: FolderFacts) -> bool:
 
 def _in_the_way(folder: FolderFacts, occasion: Occasion) -> Iterator[str]:
     """In a sticky folder no file of the user's moves, unless it stops the plugin from loading."""
-    keeping = keeping_in(folder, occasion)
     for file in folder.files if folder.wanted != "no" else ():
-        if file.loads and (file.path in occasion.policy.guarded or not is_kept(file, keeping)):
+        if file.loads and not stays(file, folder, occasion):
             yield file.path

@@ -29,6 +29,11 @@ def is_kept(file: FileFacts, keeping: Keeping | None) -> bool:
     return keeping.orphans if file.written else keeping.output
 
 
+def stays(file: FileFacts, folder: FolderFacts, occasion: Occasion) -> bool:
+    """As `is_kept`, for a file that was observed. The plugin cannot do with an edit of a guarded one."""
+    return file.path not in occasion.policy.guarded and is_kept(file, keeping_in(folder, occasion))
+
+
 def keeping_in(folder: FolderFacts, occasion: Occasion) -> Keeping | None:
     if folder.wanted == "no" or folder.written == "unknown" or folder.role == "source":
         return None
@@ -41,16 +46,15 @@ def keeping_in(folder: FolderFacts, occasion: Occasion) -> Keeping | None:
 
 
 def for_install(folder: FolderFacts, occasion: Occasion, interrupted: FolderPlan | None) -> FolderPlan:
-    keeping = keeping_in(folder, occasion)
-    save = tuple(file.path for file in folder.files if not is_kept(file, keeping))
+    save = tuple(file.path for file in folder.files if not stays(file, folder, occasion))
     if interrupted and interrupted.how == "update" and not folder.occupant:
         save = interrupted.save  # a run was killed between two renames, so its files are out of sight
     return FolderPlan(
         path=folder.path,
         how="update" if folder.wanted == "here" else "retire",
-        keep=tuple(file.path for file in folder.files if is_kept(file, keeping)),
+        keep=tuple(file.path for file in folder.files if stays(file, folder, occasion)),
         save=save,
-        keeping=keeping,
+        keeping=keeping_in(folder, occasion),
         together=not occasion.restore and not _is_being_written(folder, occasion),
     )
 
@@ -71,16 +75,15 @@ def for_removal(folder: FolderFacts, policy: OwnershipPolicy, *, giving_up: bool
     return FolderPlan(path=folder.path, how="retire", save=theirs)
 
 
-def for_unseen(folder: Placed, *, stays: bool) -> FolderPlan:
+def for_unseen(folder: Placed, *, wanted: bool) -> FolderPlan:
     """For a folder that was not there when the plan was made, or in which a run of release 0.1.0 was killed."""
     keeping = Keeping(output=True, edits=True) if folder.role != "source" else None
-    return FolderPlan(path=folder.path, how="update" if stays else "retire", keeping=keeping)
+    return FolderPlan(path=folder.path, how="update" if wanted else "retire", keeping=keeping)
 
 
 def kept_edits(facts: PluginFacts, occasion: Occasion) -> Iterator[str]:
     """The paths, in the home, of the edits that are no reason to install again."""
     for folder in facts.folders:
-        keeping = keeping_in(folder, occasion)
         for file in folder.files:
-            if file.written and file.path not in occasion.policy.guarded and is_kept(file, keeping):
+            if file.written and stays(file, folder, occasion):
                 yield "/".join(filter(None, (folder.path, folder.inner, file.path)))

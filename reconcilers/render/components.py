@@ -30,7 +30,7 @@ class ServerTable(NamedTuple):
     key: str
 
     def entries(self, builder: Builder, servers: Mapping[str, dict[str, Any]]) -> list[Entry]:
-        """`servers` are some of the draft's, by their installed names and in the harness's terms."""
+        """`servers` are some of the builder's, by their installed names and in the harness's terms."""
         declared = {builder.server_names[name]: server for name, server in builder.servers.items()}
         return [
             self._entry(

@@ -19,7 +19,7 @@ _SHELLS_OWN = re.compile(r"BASH\w*|E?UID|GROUPS|LINENO|OPTIND|PPID|RANDOM|SECOND
 def translated(
     builder: Builder, local: Callable[[str], Native], remote: Callable[[RemoteServer], Native]
 ) -> dict[str, Native]:
-    """The draft's servers by their installed names, for a harness that does not read mcp.json.
+    """The builder's servers by their installed names, for a harness that does not read mcp.json.
 
     `local` is given a launcher's path in the plugin. Headers are added here.
     """
@@ -49,7 +49,7 @@ def by_reference(builder: Builder) -> Native:
 
 
 def add_launcher(builder: Builder, name: str, *, root: str | None = None, data: str | None = None) -> str:
-    """Put a launcher for the server `name` into the draft, and give its path there.
+    """Put a launcher for the server `name` into the plugin, and give its path there.
 
     `root` and `data` are as the agent sees them. Left out, the harness must set PLUGIN_ROOT and PLUGIN_DATA.
     """

@@ -1,4 +1,4 @@
-"""Applies a harness's rules to a draft's skills: each is left alone, mended, or reported as skipped."""
+"""Applies a harness's rules to a plugin's skills: each is left alone, mended, or reported as skipped."""
 
 from typing import Any
 

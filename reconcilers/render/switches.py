@@ -7,7 +7,7 @@ from typing import Literal
 from store.model.installation import Installation
 from store.model.observation import Switch
 
-# The setting of a plugin whose skills load from another harness's copy, when that copy is absent or another version.
+# The setting of a plugin or skill that is to load from another harness's copy, and is not there as wanted.
 BORROWED = "borrowed"
 
 

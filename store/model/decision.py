@@ -82,7 +82,7 @@ class Action(Record):
     cause: Need | Hindrance
     instead_of: Need | None = None  # with a hindrance: the need that goes unmet, if there is one
     conflict: Conflict | None = None
-    faults: tuple[str, ...] = ()  # the kinds of findings that it mends
+    faults: tuple[str, ...] = ()  # the kinds of findings that it fixes
     folders: tuple[FolderPlan, ...] = ()
     keeps_keys: tuple[str, ...] = ()  # servers that keep the user's keys; the others' are saved aside
     restart: bool = False  # a server is running from the copy that changes

@@ -156,7 +156,7 @@ def test_cursor_keeps_its_skills_if_claudes_folder_is_elsewhere(world):
 def test_cursor_does_not_claim_skills_that_claude_did_not_get(world):
     FACTS["claude"].add_own_skill(world.home, "kit")
     said = world.run("add", world.bundle("kit"), "--harness", "claude,cursor", code=1).stderr
-    assert "mend it in claude" in said and world.status("cursor")["installed"] == []
+    assert "fix it in claude" in said and world.status("cursor")["installed"] == []
 
 
 @pytest.mark.parametrize("order", ["claude,cursor", "cursor,claude"])
@@ -172,6 +172,17 @@ def test_cursor_has_a_plugin_only_while_claudes_copy_has_its_skills(world, order
     foreseen = world.json("start", "--dry-run")["agents"][0]["harnesses"]["cursor"]
     assert foreseen["installed"] == ["kit"]
     world.run("start")
+    world.run("drift")
+
+
+def test_cursor_lacks_a_skill_that_claudes_copy_leaves_out(world):
+    kit = world.bundle("kit")
+    matter = "name: unused\ndescription: For nobody.\nuser-invocable: false\ndisable-model-invocation: true"
+    write(kit / "skills/unused/SKILL.md", f"---\n{matter}\n---\nText.\n")
+    for options in (["--dry-run"], []):
+        (agent,) = world.json("add", kit, "--harness", "claude,cursor", *options, code=None)["agents"]
+        lacking = {(each["harness"], skip["name"]) for each in agent["partial"] for skip in each["skipped"]}
+        assert lacking == {("claude", "unused"), ("cursor", "unused")}
     world.run("drift")
 
 

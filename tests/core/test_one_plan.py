@@ -111,7 +111,10 @@ def the_layout_loses_its_entries(patch):
         (edits_are_kept_through_an_update, f"keeps {SKILL}"),
         (any_folder_may_be_taken_over, "today: install lint"),
         (the_users_names_are_ignored, "notes would get other names"),
-        (a_new_name_is_no_reason_to_install, "today: install notes (its place, route or names changed)"),
+        (
+            a_new_name_is_no_reason_to_install,
+            "today: install notes (its location, install method or names changed)",
+        ),
         (the_layout_loses_its_entries, "notes would get other files or entries"),
     ],
 )

@@ -42,3 +42,12 @@ def test_the_copy_passes_between_them_in_one_start(world, harnesses):
     assert copies(shared) == ["notes/skills/notes-skill/SKILL.md"]
     world.run("disable", "notes", "--harness", "claude")
     assert copies(shared) == ["notes/notes-skill/SKILL.md"]
+
+
+def test_the_writers_broken_settings_do_not_unload_the_skills_of_the_others(world):
+    link_together(world.home)
+    world.template("notes")
+    world.apply("opencode,hermes")
+    (world.home / ".hermes/config.yaml").write_text("a: [oops")
+    world.run("start")
+    assert [world.status(name)["installed"] for name in ("opencode", "hermes")] == [["notes"], []]

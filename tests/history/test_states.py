@@ -75,7 +75,7 @@ def test_a_part_that_the_harness_switches_off(world):
     assert not drift(world)
     assert cells(world) == {"notes": ["partial"]}
     assert CONFIG in explained(world, "notes-skill")["text"]
-    assert "switch off its skill notes-skill" in world.run("log").stdout
+    assert "does not load its skill notes-skill" in world.run("log").stdout
     undo()
     assert cells(world) == {"notes": ["in sync"]}
 

@@ -83,3 +83,16 @@ def test_a_dry_run_names_kept_edits_in_order_and_where_a_new_route_takes_them():
         life.start(crash=None)
         erase(life.sandbox.folder("copilot", "ash") / "plugin.json")
         check_one_plan(life.sandbox, {})
+
+
+def test_an_edited_manifest_that_claude_was_left_with_does_not_stay_in_a_new_install():
+    life = Life()
+    with life.scratch:
+        life.begin(["claude"], {"ash": 3})
+        life.user.edit(life.home / ".claude/skills/ash/plugin.json")
+        life.user.take_stock()
+        life.provision({}, start=True)
+        life.provision({"ash": 3}, start=False)
+        check_one_plan(life.sandbox, {})
+        life.start(crash=None)
+        assert life.sandbox.status("claude")["installed"] == ["ash"]
