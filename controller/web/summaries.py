@@ -12,9 +12,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import lru_cache
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from sqlite_utils import Database
 
 from controller.agents import flag
 from controller.agents.moments import time_of
@@ -28,25 +31,17 @@ from store.model.state import FOLD_VERSION, AgentState
 from store.release import RELEASE
 from store.store import Store
 from store.text import natural
+from store.tree import sha256
 
 # Every release builds the summaries again. Raise this to do so within one, when `summarise` gives other answers.
-SUMMARY_VERSION = 2
+SUMMARY_VERSION = 3
 
-_SCHEMA = """
-PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS summaries (id INTEGER PRIMARY KEY, body TEXT UNIQUE);
-CREATE TABLE IF NOT EXISTS changes (
-    agent TEXT, seq INTEGER, at TEXT, summary INTEGER, onsets TEXT, PRIMARY KEY (agent, seq)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS changes_by_time ON changes (agent, at);
-CREATE TABLE IF NOT EXISTS agents (name TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS progress (id INTEGER PRIMARY KEY, seq INTEGER, seal TEXT);
-"""
 _BY_SEQ = "SELECT max(seq) FROM changes WHERE agent = name AND seq <= :until"
 _BY_TIME = "SELECT seq FROM changes WHERE agent = name AND at <= :until ORDER BY at DESC, seq DESC LIMIT 1"
 # Each agent's last change, by one of those.
 _LATEST = "agents CROSS JOIN changes ON agent = name AND seq = ({}) CROSS JOIN summaries ON id = summary"
 
+_BATCH = 1000  # rows
 _LONGEST_REASON = 400  # characters
 _AT_REST = health.UNTROUBLED | health.LACKING  # an idle start cannot change these
 _IN_A_HARNESS = {kind for kind, model in EVENT_TYPES.items() if issubclass(model, HarnessEvent)}
@@ -128,14 +123,14 @@ class Summaries:
         """The last event that changed a summary by then, on any machine."""
         query = f"SELECT seq FROM {_LATEST.format(_BY_TIME)} ORDER BY at DESC, seq DESC LIMIT 1"
         with self._connect() as db:
-            return next((seq for (seq,) in db.execute(query, {"until": time})), 0)
+            return next((row["seq"] for row in db.query(query, {"until": time})), 0)
 
     def course(self, agent: str, seqs: Iterable[int]) -> list[Summary | None]:
         """The agent as the last whole commit up to each of these events left it."""
         query = f"SELECT body, onsets FROM {_LATEST.format(_BY_SEQ)} WHERE name = :agent"
         with self._connect() as db:
-            rows = [db.execute(query, {"agent": agent, "until": seq}).fetchone() for seq in seqs]
-        return [row and _decode(*row) for row in rows]
+            rows = [next(db.query(query, {"agent": agent, "until": seq}), None) for seq in seqs]
+        return [_decode(**row) if row else None for row in rows]
 
     def catch_up(self, store: Store, stopping: Callable[[], bool] = lambda: False) -> None:
         log, head = store.log, store.log.head()
@@ -143,52 +138,63 @@ class Summaries:
             return
         owners = log.owners_since(self.seq) if self.seq else {""}
         flagged = any(not owner or owner.startswith(MACHINE) for owner in owners)
-        with self._connect() as db:
-            for agent in log.agents() if flagged else owners:
-                db.execute("INSERT OR IGNORE INTO agents VALUES (?)", [agent])
-                for (seq, at, *_), summary in _changes(store, agent, self.seq, head, stopping):
-                    values = {"agent": agent, "seq": seq, "at": at} | _encode(summary)
-                    db.execute("INSERT OR IGNORE INTO summaries (body) VALUES (:body)", values)
-                    db.execute(
-                        "REPLACE INTO changes SELECT :agent, :seq, :at, id, :onsets FROM summaries "
-                        "WHERE body = :body",
-                        values,
-                    )
-                if stopping():
-                    return
-            db.execute("REPLACE INTO progress VALUES (1, ?, ?)", (head, _cache_key(store, head)))
-            db.commit()
+        agents = log.agents() if flagged else owners
+        changes = (
+            {"agent": agent, "seq": logged.seq, "at": logged.at} | _encode(summary)
+            for agent in agents
+            for logged, summary in _changes(store, agent, self.seq, head, stopping)
+        )
+        with self._connect() as db, db.atomic():
+            db.table("agents").insert_all(({"name": name} for name in agents), ignore=True)
+            while batch := list(islice(changes, _BATCH)):
+                bodies = {row["summary"]: row.pop("body") for row in batch}
+                db.table("summaries").insert_all([["id", "body"], *bodies.items()], ignore=True)
+                db.table("changes").insert_all(batch, replace=True)
+            if stopping():
+                return  # what was written is true, and the next service writes it again
+            db.table("progress").insert({"id": 1, "seq": head, "seal": _cache_key(store, head)}, replace=True)
         with self._moved:
             self.seq = head
             self._moved.notify_all()
 
     def _latest(self, choice: str, until: int | str) -> dict[str, Summary | None]:
         with self._connect() as db:
-            rows = db.execute(f"SELECT name, body, onsets FROM {_LATEST.format(choice)}", {"until": until})
-            return {name: _decode(body, onsets) for name, body, onsets in rows}
+            rows = db.query(f"SELECT name, body, onsets FROM {_LATEST.format(choice)}", {"until": until})
+            return {row["name"]: _decode(row["body"], row["onsets"]) for row in rows}
 
     def _resume(self, store: Store) -> int:
         """A file that is damaged, or is of another log or release, is rebuilt."""
         with suppress(sqlite3.DatabaseError), self._connect() as db:
             if db.execute("PRAGMA quick_check").fetchall() == [("ok",)]:
-                for seq, seal in db.execute("SELECT seq, seal FROM progress").fetchall():
-                    if seal == _cache_key(store, seq):
-                        return int(seq)
+                for row in list(db.table("progress").rows):
+                    if row["seal"] == _cache_key(store, row["seq"]):
+                        return int(row["seq"])
         for suffix in ("", "-wal", "-shm"):
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
         with self._connect() as db:
-            db.executescript(_SCHEMA)
+            _create_tables(db)
         return 0
 
-    def _connect(self) -> closing[sqlite3.Connection]:
-        db = sqlite3.connect(self._path)
+    def _connect(self) -> closing[Database]:
+        db = Database(self._path, execute_plugins=False)
         db.execute("PRAGMA synchronous = OFF")  # a start should not queue behind our flushes
         return closing(db)
+
+
+def _create_tables(db: Database) -> None:
+    db.enable_wal()
+    db.create_table("summaries", {"id": str, "body": str}, pk="id")
+    columns = {"agent": str, "seq": int, "at": str, "summary": str, "onsets": str}
+    db.create_table("changes", columns, pk=("agent", "seq")).create_index(["agent", "at", "seq"])
+    db.create_table("agents", {"name": str}, pk="name")
+    db.create_table("progress", {"id": int, "seq": int, "seal": str}, pk="id")
 
 
 def _changes(
     store: Store, agent: str, after: int, until: int, stopping: Callable[[], bool]
 ) -> Iterator[tuple[Logged, Summary | None]]:
+    if stopping():
+        return
     state = store.agent(agent, after)
     streams = (
         store.log.read(owner, after=after, until=until) for owner in (agent, store.log.machine_of(agent))
@@ -240,11 +246,12 @@ def _in_order(fleet: Mapping[str, Summary | None]) -> dict[str, Summary]:
     return {name: summary for name in sorted(fleet, key=natural) if (summary := fleet[name])}
 
 
-def _encode(summary: Summary | None) -> dict[str, str]:
+def _encode(summary: Summary | None) -> dict[str, Any]:
     """Agents share a body, so the events at which one's problems began are kept beside it."""
     problems = summary.problems if summary else []
-    body = summary and summary._replace(problems=[each._replace(since=0) for each in problems])
-    return {"body": json.dumps(body), "onsets": " ".join(str(each.since) for each in problems)}
+    body = json.dumps(summary and summary._replace(problems=[each._replace(since=0) for each in problems]))
+    onsets = " ".join(str(each.since) for each in problems)
+    return {"summary": sha256(body.encode())[:20], "body": body, "onsets": onsets}
 
 
 def _decode(body: str, onsets: str) -> Summary | None:
