@@ -64,8 +64,13 @@ class Record:
     def __setattr__(self, name: str, value: object) -> None:
         raise FrozenInstanceError(name)
 
+    def __delattr__(self, name: str) -> None:
+        raise FrozenInstanceError(name)
+
     def __eq__(self, other: object) -> bool:
-        return self is other or (type(other) is type(self) and self.__dict__ == other.__dict__)
+        if type(other) is not type(self):
+            return NotImplemented
+        return self is other or self.__dict__ == other.__dict__
 
     def __hash__(self) -> int:
         return hash(tuple(self.__dict__.values()))
