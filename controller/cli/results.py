@@ -222,7 +222,7 @@ def _cell(report: Report, change: Change | None, plugin: str) -> str:
         return NOTHING_TO_INSTALL
     if plugin in report.awaiting_trust:
         return "pending"
-    if any(skip.name == plugin for skip in report.status.skipped):  # the look afterwards did not bear it out
+    if any(skip.name == plugin for skip in report.status.skipped):  # the look afterwards found it faulty
         return "not loaded" if plugin in report.unloaded else "failed"
     if plugin in report.partial and (not change or change.result == "installed"):
         return "partial"

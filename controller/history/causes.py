@@ -69,7 +69,7 @@ class Cause(NamedTuple):
 
     @property
     def is_in_the_way(self) -> bool:
-        """Whether a start may fail to mend it."""
+        """Whether a start may fail to fix it."""
         return self.kind in ("unreadable", "project-gone", "switched-off", "refused", "failed", "displaced")
 
     @property

@@ -14,7 +14,7 @@ from store.text import some_of
 _WORDS = {
     "missing": "missing",
     "edited": "edited in",
-    "mode-changed": "changed in the mode of",
+    "mode-changed": "given other permissions on",
     "stray": "joined by the stray",
     "unregistered": "unregistered from",
     "disabled": "disabled in",

@@ -30,7 +30,7 @@ class SimulatedCli:
         package = next(each.package for each in map(harness, NAMES) if each.executable == self.path.name)
         manifest.write_text(json.dumps({"name": package, "version": version} if packaged else {}))
 
-    def mend(self) -> None:
+    def reset(self) -> None:
         self.seconds, self.faults = 0, []
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.touch(0o755)

@@ -99,7 +99,7 @@ class Sandbox:
         path = os.pathsep.join(str(cli.path.parent) for cli in self.clis.values())
         self.env = {"HOME": str(root / "user"), "PLUGKEEP_HOME": str(self.store), "PATH": path}
         for cli in self.clis.values():
-            cli.mend()
+            cli.reset()
 
     def run(self, *args: str, crash: Crash | None = None, setbacks: Sequence[Setback] = ()) -> Ran:
         ran = Ran()

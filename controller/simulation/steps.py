@@ -275,7 +275,7 @@ def cli(play: Play, name: str, behaviour: _Behaviour) -> None:
     program = play.sandbox.clis[name]
     match behaviour:
         case True:
-            program.mend()
+            program.reset()
         case False:
             program.path.unlink(missing_ok=True)
         case InjectedFault():

@@ -1,7 +1,7 @@
 """Validating and serializing records with pydantic's core, from their annotations.
 
-`BaseModel` and `TypeAdapter` would derive the same schemas, but importing them and doing so took 70 ms of every
-command, a fifth of a first `apply`. Records use few types, and any other is refused when its schema is built.
+`BaseModel` and `TypeAdapter` would derive the same schemas, but importing them and doing so took 100 ms of every
+command, a third of a first `apply`. Records use few types, and any other is refused when its schema is built.
 """
 
 from collections.abc import Callable

@@ -136,7 +136,7 @@ def _fix(state: AgentState, plugins: Table, row: Drift) -> Fix | None:
 
 
 def _hindrances(state: AgentState, plugins: Table) -> Iterator[tuple[Key, Notice]]:
-    """What the rows do not tell, and may have to be mended before a fix can work."""
+    """What the rows do not tell, and may have to be fixed before a fix can work."""
     if (seen := state.templates_observed) and seen.invalid:
         yield rejection(seen.invalid).key, Notice(seen.invalid)
     for plugin, row in plugins.items():

@@ -17,7 +17,7 @@ from store.store import Store
 STARTS_TOLD = KEPT_TURNS // 2
 _PLANS_IN_A_START = 4  # it plans once or twice, and a killed start leaves its plans to the next
 
-_DEEDS = {
+_VERBS = {
     "new": "install",
     "changed": "update",
     "layout": "update",
@@ -88,45 +88,47 @@ class Course:
             yield from self._last_right(episode.onset.seq, episode.previous)
         how = seen.damage or seen.facts.error or seen.verdict.occupant or seen.unloaded
         yield f"{'already' if cut_off else 'first'} seen wrong at {stamp(episode.onset)}: {how}"
-        mended = ending is not None and not isinstance(ending.event, Observed)
-        last = self._start_after(ending.seq) if ending and mended else ending
-        yield from self.deeds(episode.onset.seq, last.seq if last else self._state.seq, seen)
-        if ending and not mended:
+        fixed = ending is not None and not isinstance(ending.event, Observed)
+        last = self._start_after(ending.seq) if ending and fixed else ending
+        yield from self.what_starts_did(episode.onset.seq, last.seq if last else self._state.seq, seen)
+        if ending and not fixed:
             yield f"seen without that fault at {stamp(ending)}"
 
     def waiting(self, since: int) -> Iterator[str]:
         """For a plugin that is whole, but has not been as wanted since that event."""
         yield from self._last_right(since)
-        yield from self.deeds(since, self._state.seq)
+        yield from self.what_starts_did(since, self._state.seq)
 
-    def deeds(self, after: int, until: int, seen: Seen | None = None) -> Iterator[str]:
+    def what_starts_did(self, after: int, until: int, seen: Seen | None = None) -> Iterator[str]:
         """What the latest starts in this stretch did about it, oldest first, with repeats told once."""
         starts = list(islice(self._starts(after, until), STARTS_TOLD))[::-1]
         told = [(start, self._deed(start, seen)) for start in starts]
-        for deed, run in groupby(told, key=lambda pair: pair[1]):
+        for did, run in groupby(told, key=lambda pair: pair[1]):
             first, *others = (start for start, _ in run)
-            if deed and others:
+            if did and others:
                 more = " or more" if first is starts[0] and len(starts) == STARTS_TOLD else ""
-                yield f"{len(others) + 1}{more} starts in a row, the last at {stamp(others[-1])}, {deed}"
-            elif deed:
-                yield f"{_OCCASIONS.get(getattr(first.event, 'trigger', ''), 'the start')} at {stamp(first)} {deed}"
+                yield f"{len(others) + 1}{more} starts in a row, the last at {stamp(others[-1])}, {did}"
+            elif did:
+                yield f"{_OCCASIONS.get(getattr(first.event, 'trigger', ''), 'the start')} at {stamp(first)} {did}"
 
     def installing(self, staged: int) -> Iterator[str]:
         """How it came to be installed, in one line unless that took several starts."""
         if outcome := self.last_outcome:
             start = self._start_after(outcome.seq)
             since = max([staged, *(turn.seq for turn in self.turns if turn.seq < outcome.seq)])
-            deeds = list(self.deeds(since, start.seq)) if start else []
+            lines = list(self.what_starts_did(since, start.seq)) if start else []
             how = "found installed"
             if isinstance(outcome.event, Installed):
                 how = f"found {NOTHING_TO_INSTALL}" if outcome.event.installation.empty else "installed"
-            yield from deeds if len(deeds) > 1 else [f"{how} at {stamp(outcome)}"]
+            yield from lines if len(lines) > 1 else [f"{how} at {stamp(outcome)}"]
 
     def removal(self) -> Iterator[str]:
         """What the start that last removed it did."""
         if (outcome := self.last_outcome) and isinstance(outcome.event, Removed):
             start = self._start_after(outcome.seq)
-            yield from self.deeds(outcome.seq, start.seq) if start else [f"removed at {stamp(outcome)}"]
+            yield from (
+                self.what_starts_did(outcome.seq, start.seq) if start else [f"removed at {stamp(outcome)}"]
+            )
 
     def recurrence(self) -> str | None:
         """A recent trouble that keeps coming back."""
@@ -200,7 +202,7 @@ class Course:
             return f"gave it up: {reason}"
         if action.kind == "defer":
             return f"{'deferred it' if action.cause == 'budget' else 'left it alone'}: {reason}"
-        verb = _DEEDS.get(action.cause, action.kind)
+        verb = _VERBS.get(action.cause, action.kind)
         why = reason if started.enabled or started.trigger == "forget" else "the experiment was off"
         because = "" if action.cause in ("new", "drift", "repair") else f" ({why})"
         if excuse:

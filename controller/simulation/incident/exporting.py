@@ -17,7 +17,7 @@ from controller.history.drift import drift_of
 from controller.maintenance.exporting import require_free, written_atomically
 from controller.simulation.expectations import LISTS, plan_in_words
 from controller.simulation.incident.aliases import Aliases
-from controller.simulation.incident.damage import Damage, bundle_path, deeds
+from controller.simulation.incident.damage import Damage, bundle_path, user_changes
 from controller.simulation.incident.episodes import Holdings, RecordedEpisode, Run, read_episodes
 from controller.simulation.incident.script import Script, new_script
 from controller.simulation.incident.staging import StagingSteps
@@ -222,11 +222,11 @@ def _aliases(store: Store, episodes: Sequence[RecordedEpisode]) -> Aliases:
     bundles = (bundle for each in episodes if each.revision for bundle in each.revision.wanted.values())
     aliases = Aliases(store.files, bundles)
     for holdings in (each for episode in episodes for each in (episode.homes or {}).values()):
-        for deed in deeds(holdings):
-            if deed.kind == "skill":
-                aliases.contested.add(deed.path)
-            elif deed.role and deed.path and deed.kind != "marker":
-                aliases.touched[deed.plugin][bundle_path(deed.role, deed.path)] = deed.kind != "added"
+        for change in user_changes(holdings):
+            if change.kind == "skill":
+                aliases.contested.add(change.path)
+            elif change.role and change.path and change.kind != "marker":
+                aliases.touched[change.plugin][bundle_path(change.role, change.path)] = change.kind != "added"
     return aliases
 
 
