@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from reconcilers import harnesses
 from reconcilers.fs.paths import GIT, PROJECT
 from reconcilers.plan.outlook import Outlook
 from reconcilers.plan.planner import refusal
@@ -124,7 +125,7 @@ def hindrance(state: AgentState, outlook: Outlook, plugin: str) -> Cause | None:
         return Cause("displaced", plugin)
     if not (action and (excuse := last_excuse(state, outlook.harness.name, plugin))):
         return None
-    if _is_refused(state, outlook):
+    if _is_refused(state, outlook.harness.name):
         return Cause("refused", detail=excuse)
     if excuse.startswith(OUT_OF_TIME):
         return Cause("out-of-time")
@@ -141,22 +142,30 @@ def last_excuse(state: AgentState, harness: str, plugin: str) -> str | None:
     return next((excuse for excuse in excuses if not excuse.startswith(NOTHING_TO_INSTALL)), None)
 
 
+def removal_excuse(state: AgentState, harness: str, plugin: str) -> str | None:
+    """If the last start still wanted it, only a failure or a refusal stands in the way of a removal too."""
+    history = state.harness(harness)
+    was_wanted = any(each.name == plugin for each in history.wanted)
+    applies = not was_wanted or plugin in history.failures or _is_refused(state, harness)
+    return last_excuse(state, harness, plugin) if applies else None
+
+
 def _gone_above(facts: PluginFacts, path: str) -> Cause | None:
     if folder := next((each for each in facts.gone if path.startswith(f"{each}/")), None):
         return Cause("folder-gone", folder)
     return Cause("home-gone") if "." in facts.gone and not path.startswith(("/", PROJECT, GIT)) else None
 
 
-def _is_refused(state: AgentState, outlook: Outlook) -> bool:
+def _is_refused(state: AgentState, name: str) -> bool:
     assert state.settings
-    support, harness = state.settings.support, outlook.harness
+    support = state.settings.support
     last_known = Circumstances(
         budget=1,
-        cli_version=outlook.history.cli_version,
+        cli_version=state.harness(name).cli_version,
         mounted=bool(state.settings.mount),
-        refusal=support.refusal if support and support.harness == harness.name else None,
+        refusal=support.refusal if support and support.harness == name else None,
     )
-    return refusal(harness, last_known) is not None
+    return refusal(harnesses.harness(name), last_known) is not None
 
 
 def _wording(state: AgentState, outlook: Outlook) -> Wording:

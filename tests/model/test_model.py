@@ -96,3 +96,14 @@ def test_an_edited_manifest_that_claude_was_left_with_does_not_stay_in_a_new_ins
         check_one_plan(life.sandbox, {})
         life.start(crash=None)
         assert life.sandbox.status("claude")["installed"] == ["ash"]
+
+
+def test_what_blocked_an_update_is_no_step_before_a_removal():
+    life = Life()
+    with life.scratch:
+        life.begin(["claude"], {"elm": 1})
+        life.user.edit(life.home / ".claude/skills/elm/plugin.json")
+        life.user.take_stock()
+        life.start(crash=None)
+        life.flag(on=False)
+        assert "first:" not in life.sandbox.run("drift").stdout
