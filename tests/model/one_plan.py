@@ -1,6 +1,7 @@
 """Every command reads one plan. This is checked on a copy of the sandbox, so that the life goes on undisturbed."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -46,19 +47,28 @@ def on_a_copy(sandbox):
 
 
 def _as_its_dry_run(sandbox, command):
+    # Only the real run finds what a killed one left half moved, or edited in a folder that it had hidden.
+    unforeseen = (
+        ": (moved|would move|kept your edit) " if _has_hidden_copy(sandbox) else ": (moved|would move) "
+    )
     dry, real = (sandbox.run(command, AGENT, "--json", *option) for option in (["--dry-run"], []))
     assert not dry.changes, f"a dry run had effects: {dry.changes}"
-    foreseen, result = _result(dry), _result(real)
+    foreseen, result = _result(dry, unforeseen), _result(real, unforeseen)
     assert (dry.code, foreseen) == (real.code, result), f"the dry run differs:\n{foreseen}\n{result}"
     return real, result
 
 
-def _result(ran):
+def _has_hidden_copy(sandbox):
+    return any(
+        name.endswith(("-old", "-aside")) for _, folders, _ in os.walk(sandbox.home) for name in folders
+    )
+
+
+def _result(ran, unforeseen):
     [agent] = json.loads(ran.stdout)["agents"]
     for status in agent["harnesses"].values():
         del status["updated_at"]
-    # Only the real run finds what a killed one left half moved.
-    agent["warnings"] = [text for text in agent["warnings"] if not re.search(r": (moved|would move) ", text)]
+    agent["warnings"] = [text for text in agent["warnings"] if not re.search(unforeseen, text)]
     return agent
 
 
