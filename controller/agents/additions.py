@@ -1,6 +1,5 @@
 """An agent's added plugins: adding, updating and removing one. A failure changes nothing."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -52,7 +51,7 @@ class Additions:
         self.agent = agent
         self.outcome = IntakeResult()
         self._host = host
-        self._options = dataclasses.replace(options, defaults=True, for_plugin=True)
+        self._options = options._replace(defaults=True, for_plugin=True)
         self._harnesses = options.named_harnesses()
         state = store.agent(agent)
         self._old = state.settings if state.managed else None

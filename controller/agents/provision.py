@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from controller.agents.authority import authority_of
 from controller.agents.flag import IGNORED, is_enabled
@@ -25,17 +25,15 @@ from store.store import Store
 from store.text import printable, some_of
 
 
-@dataclass(frozen=True)
-class Provision:
+class Provision(NamedTuple):
     templates: Sequence[Path] = ()  # parent first; none: each agent's own, read again
-    options: Options = field(default_factory=Options)
+    options: Options = Options()
     replace: bool = False  # other templates may drop plugins
     switch_on: bool = False
     cause: str = "provision"
 
 
-@dataclass
-class _Order:
+class _Order(NamedTuple):
     agent: str
     settings: Settings
     chain: TemplateChain

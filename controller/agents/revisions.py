@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 _UNPROVISIONED = Provisioned(revision=0)
 
 
-@dataclass
+@dataclass(eq=False)
 class Revised:
     """The result for one agent. `after` is `before` if nothing changed."""
 

@@ -5,9 +5,8 @@ import posixpath
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from controller.agents.authority import authority_of
 from controller.agents.environment import harnesses_found, moved_folders, own_home
@@ -22,8 +21,7 @@ from store.text import printable
 AGENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,127}")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """An option that is not given keeps its current value."""
 
     home: Path | None = None
@@ -99,7 +97,7 @@ def with_usual_harnesses(store: Store, name: str, options: Options, host: Host) 
         return options
     sharing = [each for each in store.managed().values() if each.shares_home_with(settings)]
     found = harnesses_found(host) if options.defaults and settings.own and len(sharing) == 1 else ()
-    return replace(options, harnesses=tuple(dict.fromkeys(settings.harnesses + found)), for_plugin=False)
+    return options._replace(harnesses=tuple(dict.fromkeys(settings.harnesses + found)), for_plugin=False)
 
 
 def require_managed(name: str, settings: Settings, harnesses: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from store.text import printable
 from store.tree import Tree, without
 
 
-@dataclass
+@dataclass(eq=False)
 class Draft:
     """`clean` starts as the tree that was read, and each component edits it into what will be installed."""
 

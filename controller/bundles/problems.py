@@ -49,7 +49,7 @@ class CodedWarning(Notice):
     details: "tuple[CodedWarning, ...]" = ()
 
 
-@dataclass
+@dataclass(eq=False)
 class Findings:
     """What is wrong with a plugin that still loads."""
 

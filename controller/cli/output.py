@@ -41,7 +41,7 @@ _ERASE_LINE = "\r\x1b[K"
 _VERBOSE, _FITTED = "verbose", "fitted"  # keys of the context's `meta`
 
 
-@dataclass
+@dataclass(eq=False)
 class _Warnings:
     """Those of the whole command."""
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -284,7 +284,7 @@ class Sync(ExitStack):
         if home and home.manifest == manifest.path:
             yield (
                 f"this is your home's manifest too, and this sync is for its folder only; for the home, run "
-                f"`{sync_command(replace(manifest.checkout, confined=False))}`"
+                f"`{sync_command(manifest.checkout._replace(confined=False))}`"
             )
         for name, entry in manifest.entries.items():
             if re.match(r"https?://[^/]*@", entry.source):

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import PurePath
+from typing import NamedTuple
 
 from store.errors import NotThisAgents
 from store.model.bundle import Bundle
@@ -15,8 +15,7 @@ from store.tree import DIRECTORY, Tree, parents
 MANIFEST, LOCK = "plugkeep.toml", "plugkeep.lock"
 
 
-@dataclass(frozen=True)
-class Checkout:
+class Checkout(NamedTuple):
     folder: str  # a real path
     confined: bool  # a project's, which may be a stranger's: nothing on this machine outside it is read
 

@@ -10,7 +10,7 @@ from store.model.decision import Action, FolderPlan
 from store.model.installation import Entry, Installation
 
 
-@dataclass
+@dataclass(eq=False)
 class Operation:
     action: Action
     written: list[Installation]  # what may be on disk, as known before this operation's own intent

@@ -24,7 +24,7 @@ class Why(Enum):
         return self in (Why.HOME, Why.GIT)
 
 
-@dataclass
+@dataclass(eq=False)
 class FolderSurvey:
     """Depth first in name order. Paths are as in a tree."""
 

@@ -1,6 +1,5 @@
 """`plugkeep adopt`."""
 
-from dataclasses import replace
 from textwrap import shorten
 
 import click
@@ -65,7 +64,7 @@ def adopt(
     if (settings := store.settings(agent)) and settings.project:
         raise UsageError(f"{agent} is a project; what you adopt goes to the whole home")
     if listing and not (settings or options.named_harnesses() or harnesses_found(host)):
-        options = replace(options, harnesses=(source,))  # a list needs no harness to give to
+        options = options._replace(harnesses=(source,))  # a list needs no harness to give to
     additions = Additions(store, agent, options, host, new_allowed=True)
     with additions.adopting(source) as adopter:
         offers = adopter.named(names) if names else adopter.on_offer()

@@ -1,6 +1,5 @@
 """`plugkeep apply`."""
 
-import dataclasses
 from pathlib import Path
 
 import click
@@ -44,7 +43,7 @@ def apply(
     """
     store = shared.open_store("create", dry_run=dry_run)
     agents = Selection([agent]).for_change(store, new_allowed=True)
-    request = Provision(templates, dataclasses.replace(options, defaults=True), replace, switch_on=True)
+    request = Provision(templates, options._replace(defaults=True), replace, switch_on=True)
     (revised,) = provision(store, agents, request, shared.this_host())
     warn(revised.warnings)
     warn(f"Nothing to install: {reason}" for reason in revised.unusable)

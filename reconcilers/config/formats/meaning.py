@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
-@dataclass
+@dataclass(eq=False)
 class LevelChange:
     """One level of change, by a mapping's keys or by positions in the old list. A list grows at its end."""
 
