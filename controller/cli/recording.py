@@ -40,7 +40,12 @@ class Recorder:
         self._env = _WatchedVariables(host.env, self._watch_set)
         self._output = output.transcript()
         self._plain_host = host
-        self.host = replace(host, env=self._env, watch_set=self._watch_set)
+        self.host = replace(host, env=self._env, watch_set=self._watch_set, before_effect=self._before_effect)
+
+    def _before_effect(self, operation: str, path: str) -> None:
+        self._plain_host.before_effect(operation, path)
+        if operation == "mkdir":  # every install begins so, and only a start that changes nothing is repeated
+            self._watch_set.give_up()
 
     def save(self, overrides: Overrides | None = None) -> None:
         store, log, (head, flag_head) = self._store, self._store.log, self._heads

@@ -50,6 +50,10 @@ class WatchSet:
         if (real := self._follow(path, _MAX_DEPTH)) != path:
             self._aliases[path] = real
 
+    def give_up(self) -> None:
+        """Take no more paths, since the result will not be reused."""
+        self.complete, self._limit = False, 0
+
     def fingerprint(self) -> Fingerprint:
         self._builder.settled &= self.complete
         return self._builder.build()
