@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from controller.scion import hook
-from ops.benchmarks.common import PLUGKEEP, check, scratch, timed
-from ops.benchmarks.scion_fleet import COPILOT, PLUGINS, ScionFleet, ServiceProcess, serving
+from ops.benchmarks.common import PLUGINS, PLUGKEEP, check, scratch, timed
+from ops.benchmarks.scion_fleet import COPILOT, ScionFleet, ServiceProcess, serving
 from store.store import Store
 from tests.standins.scion import Agent, has_containers
 

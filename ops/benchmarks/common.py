@@ -15,6 +15,8 @@ from typing import NamedTuple
 from store.model.bundle import MCP_SCHEMA, PLUGIN_SCHEMA
 
 PLUGKEEP = str(Path(sys.executable).with_name("plugkeep"))
+PLUGINS = 20  # of each agent of a fleet
+HARNESSES = ("codex", "claude", "copilot")  # which its agents have in turn
 
 
 class Run(NamedTuple):

@@ -2,7 +2,8 @@
 
 The fleet is built, and served once. The service then restarts, with its dashboard, in a new process that takes the
 measurements, so that the figures are that process's. With `--scion`, the agents are Scion's, made from a template of
-the Hub, and each start is the two requests that the hooks make.
+the Hub, and each start is the two requests that the hooks make. As in `serve`, nothing of Scion's is imported
+without that option.
 """
 
 import argparse
@@ -26,21 +27,19 @@ from typing import NamedTuple, TypeVar
 from controller.agents.provision import Provision, provision
 from controller.agents.reconcile import Start, start
 from controller.agents.settings import Options
-from controller.scion import discovery, hook
 from controller.service import process, templates
 from controller.service.queue import Priority, WorkQueue
 from controller.service.service import Service
 from controller.service.serving import serve
 from controller.web.server import attach
 from controller.wiring import wire
-from ops.benchmarks.common import check, environment, scratch, write_template
-from ops.benchmarks.scion_fleet import HARNESSES, PLUGINS, ScionFleet, first_request, stage_start
+from ops.benchmarks.common import HARNESSES, PLUGINS, check, environment, scratch, write_template
 from reconcilers.fs.host import Host
 from store.model.events import Observed
 from store.store import Store
-from tests.standins.scion import write_json
 
 RUNNING, DRIFTS = 50, 200
+START_WORKERS = 32  # as many as beside Scion
 AT_REST = 30.0  # seconds; no shorter than the period of any poll
 NOISE = 5  # megabytes by which the allocator moves the resident size without any leak
 
@@ -96,7 +95,7 @@ class QueueStarter:
         self._agents = agents
         self._queue: WorkQueue[str] = WorkQueue()
         self._done = threading.Semaphore(0)
-        service.add_workers("start", self._queue, self._reconcile, size=discovery.START_WORKERS)
+        service.add_workers("start", self._queue, self._reconcile, size=START_WORKERS)
 
     def __call__(self, number: int) -> None:
         self._queue.add(self._agents[number // 10 % len(self._agents)], Priority.URGENT)
@@ -105,24 +104,6 @@ class QueueStarter:
     def _reconcile(self, agent: str, store: Store) -> None:
         start(store, agent, Start("benchmark"), self._host)
         self._done.release()
-
-
-def start_by_hooks(fleet: Fleet, number: int) -> None:
-    """Ten starts for one agent, and then the next: a home's requests are limited."""
-    with Store(fleet.store) as store:
-        settings = store.settings(fleet.agents[-1 - number // 10 % len(fleet.agents)])
-    assert settings
-    home, harness = Path(settings.home), settings.harnesses[0]
-    stage_start(settings)
-    for stage in ({}, {"stage": "after", "done": True}):
-        request = first_request(harness).model_dump() | stage
-        write_json(home / hook.REQUEST, request)
-        deadline, mailbox = time.monotonic() + hook.BUDGET, hook.ContainerHome(settings.home)
-        while (answer := mailbox.load(hook.ANSWER)).get("nonce") != request["nonce"]:
-            assert time.monotonic() < deadline, f"no answer in {home}"
-            time.sleep(0.002)
-        assert answer["done"], answer
-    write_json(home / hook.PROGRESS, {"ended": True})
 
 
 def main() -> bool:
@@ -150,6 +131,8 @@ def build(folder: Path, count: int) -> Fleet:
 
 def build_for_scion(folder: Path, count: int) -> Fleet:
     """The Hub stays in this process."""
+    from ops.benchmarks.scion_fleet import ScionFleet
+
     built = ScionFleet(folder)
     built.populate(count)
     for agent in built.agents[-RUNNING:]:
@@ -188,7 +171,12 @@ def serve_first_time(fleet: Fleet) -> float:
 
 def measure(fleet: Fleet, starts: int, first_peak: float) -> bool:
     service = new_service(fleet)
-    starter = partial(start_by_hooks, fleet) if fleet.scion else QueueStarter(service, fleet.running)
+    if fleet.scion:
+        from ops.benchmarks.scion_fleet import start_by_hooks
+
+        starter: Callable[[int], None] = partial(start_by_hooks, fleet.store, fleet.agents)
+    else:
+        starter = QueueStarter(service, fleet.running)
     with ExitStack() as serving_until:
         restart = timing(lambda: serving_until.enter_context(serving(service, fleet)))
         settle(service)
@@ -221,6 +209,8 @@ def serving(service: Service, fleet: Fleet) -> Iterator[None]:
     stopping, begun = threading.Event(), threading.Event()
     parts: list[Callable[[Service], object]] = [partial(attach, port=0), lambda _: begun.set()]
     if scion := fleet.scion:
+        from controller.scion import discovery
+
         parts.insert(0, lambda service: discovery.attach(service, *scion))
     thread = threading.Thread(target=serve, args=(service, parts, stopping.is_set))
     with open(os.devnull, "w") as nowhere:

@@ -19,15 +19,13 @@ from controller.scion.lifecycle import opened
 from controller.scion.mailbox import HookRequest
 from controller.scion.record import index_path
 from controller.wiring import wire
-from ops.benchmarks.common import PLUGKEEP, environment, write_template
+from ops.benchmarks.common import HARNESSES, PLUGINS, PLUGKEEP, environment, write_template
 from reconcilers.fs.host import Host
 from store.model.events import HubFlagRead
 from store.model.settings import Settings
 from store.store import Store
 from tests.standins.scion import MOUNT, Agent, Scion, write_json
 
-PLUGINS = 20
-HARNESSES = ("codex", "claude", "copilot")
 PROJECTS = 20
 COPILOT = "1.0.102"  # without a version, its starts are left to Scion
 
@@ -169,3 +167,21 @@ def serving(scion: Scion, env: dict[str, str]) -> Iterator[ServiceProcess]:
             yield service
         finally:
             popen.terminate()
+
+
+def start_by_hooks(store_folder: Path, agents: list[str], number: int) -> None:
+    """Ten starts for one agent, and then the next: a home's requests are limited."""
+    with Store(store_folder) as store:
+        settings = store.settings(agents[-1 - number // 10 % len(agents)])
+    assert settings
+    home, harness = Path(settings.home), settings.harnesses[0]
+    stage_start(settings)
+    for stage in ({}, {"stage": "after", "done": True}):
+        request = first_request(harness).model_dump() | stage
+        write_json(home / hook.REQUEST, request)
+        deadline, mailbox = time.monotonic() + hook.BUDGET, hook.ContainerHome(settings.home)
+        while (answer := mailbox.load(hook.ANSWER)).get("nonce") != request["nonce"]:
+            assert time.monotonic() < deadline, f"no answer in {home}"
+            time.sleep(0.002)
+        assert answer["done"], answer
+    write_json(home / hook.PROGRESS, {"ended": True})
