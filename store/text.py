@@ -1,6 +1,7 @@
 """Text from bundles, homes and CLIs, made safe to log and to print; and lists and durations as people read them."""
 
 import re
+from functools import lru_cache
 
 # Control characters, direction overrides, and the surrogates that stand for undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -18,6 +19,7 @@ def some_of(names: list[str], shown: int = 5) -> str:
     return ", ".join(map(printable, names[:shown])) + more
 
 
+@lru_cache(maxsize=4096)
 def natural(name: str) -> tuple[str, str]:
     """A sort key that puts `a-2` before `a-10`, by writing each number after its length."""
     return _NUMBER.sub(lambda match: f"{len(match[1]):03}{match[1]}", name), name

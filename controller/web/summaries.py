@@ -9,7 +9,7 @@ import os
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
 from itertools import islice
@@ -24,7 +24,7 @@ from controller.agents.moments import time_of
 from controller.history import drift, health
 from controller.history.diagnosis.problems import Problem, problems_of
 from controller.history.health import WORST_FIRST, Health, Table, Word, overall, worst
-from reconcilers.plan.outlook import outlooks_of
+from reconcilers.plan.outlook import Outlook, outlooks_of
 from store.db.rows import MACHINE
 from store.model.events import EVENT_TYPES, HarnessEvent, Logged, Observed, Planned, Started
 from store.model.state import FOLD_VERSION, AgentState
@@ -59,11 +59,13 @@ class Summary(NamedTuple):
     problems: list[Problem]
 
 
-def summarise(state: AgentState, enabled: bool, table: Table | None = None) -> Summary | None:
+def summarise(
+    state: AgentState, enabled: bool, table: Table | None = None, outlooks: Sequence[Outlook] = ()
+) -> Summary | None:
     """None for an agent that is not in the fleet."""
     if not state.settings or not state.managed:
         return None
-    outlooks = outlooks_of(state, enabled)
+    outlooks = outlooks or outlooks_of(state, enabled)
     table = health.health_table(state, enabled, outlooks) if table is None else table
     plugins = {name: overall(row) for name, row in table.items()}
     problems = problems_of(state, table, enabled)
@@ -200,6 +202,7 @@ def _changes(
         store.log.read(owner, after=after, until=until) for owner in (agent, store.log.machine_of(agent))
     )
     last = None
+    outlooks: list[Outlook] = []
     enabled = flag.is_enabled(store, state, after)
     for number, commit in enumerate(_commits(heapq.merge(*streams, key=attrgetter("seq")))):
         if stopping():
@@ -211,7 +214,8 @@ def _changes(
             enabled = flag.is_enabled(store, state, commit[-1].seq)
         elif last and last.state in _AT_REST and not last.drift and all(map(_is_idle, commit)):
             continue  # most of a long history
-        if last != (last := summarise(state, enabled)) or not number:
+        outlooks = outlooks_of(state, enabled, outlooks)
+        if last != (last := summarise(state, enabled, outlooks=outlooks)) or not number:
             yield commit[-1], last
 
 
