@@ -185,9 +185,10 @@ class Observer:
         target, name, installed, written = self._target, plugin.name, plugin.installed, plugin.written
         rendered = self.rendered(name) if plugin.wanted else None
         goal = rendered.installation if rendered else None
+        for installation in filter(None, (*written, goal)):
+            self._check_registries(installation, vetoes_only=False)
         if goal:
             folders = self.folders(name, written, goal)
-            self._check_registries(goal, vetoes_only=False)
             require_announced(target, goal)
         aliased = any(folder.contents.aliases for folder in folders)
         equivalent = bool(installed and goal and installed.is_laid_out_as(self.relabelled(name)))

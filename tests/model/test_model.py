@@ -107,3 +107,16 @@ def test_what_blocked_an_update_is_no_step_before_a_removal():
         life.start(crash=None)
         life.flag(on=False)
         assert "first:" not in life.sandbox.run("drift").stdout
+
+
+def test_a_broken_registry_is_named_before_the_removal_of_a_half_installed_plugin():
+    life = Life()
+    with life.scratch:
+        life.begin(["pi"], {"elm": 2})
+        life.provision({}, start=True)
+        life.provision({"elm": 2}, start=False)
+        life.start(crash=Crash(5, "sync"))
+        life.provision({}, start=False)
+        life.touch_registry("break_or_mend", pick=0)
+        assert "first: correct this" in life.sandbox.run("drift").stdout
+        check_one_plan(life.sandbox, life.user.broken)
