@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from controller.agents.authority import authority_of
 from reconcilers import harnesses
 from reconcilers.fs.paths import GIT, PROJECT
 from reconcilers.plan.outlook import Outlook
@@ -133,21 +134,19 @@ def hindrance(state: AgentState, outlook: Outlook, plugin: str) -> Cause | None:
 
 
 def last_excuse(state: AgentState, harness: str, plugin: str) -> str | None:
-    """Why the last start failed to do it, unless it has been staged anew or looked different since."""
+    """Why the last start failed to do it, unless it has been staged anew or looked different since.
+
+    What was in its way is left to today's plan, which knows whether it still is. An owner's start has no plan.
+    """
     status, trail = state.harness(harness).status, state.trail
     news = max(trail.staged.get(plugin, 0), *trail.turns_of(harness, plugin)[-1:], 0)
     if not status or news > trail.started.get(harness, 0):
         return None
-    excuses = (skip.reason for skip in status.skipped if skip.name == plugin)
-    return next((excuse for excuse in excuses if not excuse.startswith(NOTHING_TO_INSTALL)), None)
-
-
-def removal_excuse(state: AgentState, harness: str, plugin: str) -> str | None:
-    """If the last start still wanted it, only a failure or a refusal stands in the way of a removal too."""
-    history = state.harness(harness)
-    was_wanted = any(each.name == plugin for each in history.wanted)
-    applies = not was_wanted or plugin in history.failures or _is_refused(state, harness)
-    return last_excuse(state, harness, plugin) if applies else None
+    excuse = next((skip.reason for skip in status.skipped if skip.name == plugin), None)
+    if not excuse or excuse.startswith(NOTHING_TO_INSTALL):
+        return None
+    is_unplanned = plugin in state.harness(harness).failures or authority_of(state.settings).owner
+    return excuse if is_unplanned or excuse.startswith(OUT_OF_TIME) or _is_refused(state, harness) else None
 
 
 def _gone_above(facts: PluginFacts, path: str) -> Cause | None:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from controller.agents.authority import authority_of
 from controller.history import fixes
-from controller.history.causes import Cause, Fault, Key, cause_of, hindrance, last_excuse, removal_excuse
+from controller.history.causes import Cause, Fault, Key, cause_of, hindrance, last_excuse
 from controller.history.drift import faults_in, in_words
 from controller.history.fixes import Fix, running
 from controller.history.wording import lack_in_words, parts_in_words
@@ -118,7 +118,7 @@ def flag_off(state: AgentState, *verbs: str) -> Health:
 def removing(state: AgentState, harness: str, plugin: str) -> Fix:
     """The fix for a pending removal."""
     return running(state, "start").after(
-        *_steps(_error(state, harness, plugin) or removal_excuse(state, harness, plugin))
+        *_steps(_error(state, harness, plugin) or last_excuse(state, harness, plugin))
     )
 
 
@@ -177,7 +177,7 @@ def _in_harness(state: AgentState, outlook: Outlook, enabled: bool) -> dict[str,
             invalid = f"{found[name].reason}; " if name in found else ""
             disabled = name in bundles and scopes[name].covers(harness)
             ground = "it is disabled" if disabled else f"it is no longer wanted{' here' * (name in bundles)}"
-            why = removal_excuse(state, harness, name) or "the next start removes it"
+            why = last_excuse(state, harness, name) or "the next start removes it"
             found[name] = Health("stale", f"{invalid}{ground}; {why}", removing(state, harness, name))
         elif name not in found:
             found[name] = Health("drifted", f"it is {in_words(faults[name])}", running(state, "start"))

@@ -120,3 +120,13 @@ def test_a_broken_registry_is_named_before_the_removal_of_a_half_installed_plugi
         life.touch_registry("break_or_mend", pick=0)
         assert "first: correct this" in life.sandbox.run("drift").stdout
         check_one_plan(life.sandbox, life.user.broken)
+
+
+def test_a_file_that_blocked_an_update_is_no_step_once_it_is_gone():
+    life = Life()
+    with life.scratch:
+        life.begin(["claude"], {"ash": 1})
+        life.replace_in_use(pick=0, edition=2, path="data/cache", crash=None)
+        assert life.sandbox.status("claude")["stale"] == ["ash"]
+        erase(life.home / ".claude/skills/ash/data")
+        assert "first:" not in life.sandbox.run("drift").stdout
