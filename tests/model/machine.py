@@ -33,7 +33,7 @@ from tests.harnesses.facts import OURS
 from tests.model import editions
 from tests.model.one_plan import check_one_plan
 from tests.model.truth import check_status
-from tests.model.user import User, files_below, marks_below
+from tests.model.user import User, files_below, has_users_file
 from tests.support.files import setting
 
 HARNESSES = [name for name in harnesses.NAMES if not harnesses.harness(name).installer]
@@ -315,7 +315,7 @@ class Life(RuleBasedStateMachine):
         return (
             self.home / view.settings in self.user.broken
             or (harness, name) in self.squatted
-            or (harness in TERRITORIAL and marks_below(*view.folders(self.home, name)))
+            or (harness in TERRITORIAL and any(map(has_users_file, view.folders(self.home, name))))
             or (harness == "cursor" and "claude" in self.harnesses and self._is_excused("claude", name))
         )
 

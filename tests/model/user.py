@@ -26,6 +26,11 @@ def marks_below(*folders):
     return {mark for file in files for mark in MARK.findall(file.read_text())}
 
 
+def has_users_file(folder):
+    """In the mirror that a killed update left in the folder's place, it is a link."""
+    return bool(marks_below(folder)) or any(path.is_symlink() for path in folder.rglob("*"))
+
+
 class User:
     def __init__(self, home):
         self.home = home
