@@ -107,8 +107,10 @@ class Reader(ExitStack):
         place = self.commit(Address.parse(remote.url), commit or remote.commit or remote.ref)
         offer = entry.offer.fetched()
         place.enter(offer.path)
-        where = {"ref": remote.ref or remote.commit, "listed_in": entry.origin}
-        return Candidate(place, offer, place.origin(offer.path, offer.name).replace(**where))
+        origin = place.origin(offer.path, offer.name)
+        return Candidate(
+            place, offer, origin.replace(ref=remote.ref or remote.commit, listed_in=entry.origin)
+        )
 
     def commit(self, address: Address, ref: str | None, *, whole: bool = False) -> CommitPlace:
         if (address, ref) not in self._commits:

@@ -48,10 +48,8 @@ def _has_damaged_skills(lender: str, lent: Installation, facts: PluginFacts) -> 
 
 def _withheld_skills(target: Target, lent: Installation) -> list[str]:
     """A skill that the lender skips keeps its files, unless the lender would misread them."""
-    skipped, address = (
-        [each.name for each in lent.skipped if each.kind == "skill"],
-        _holding_skills(lent).tree,
-    )
+    skipped = [each.name for each in lent.skipped if each.kind == "skill"]
+    address = _holding_skills(lent).tree
     tree = target.files.tree(address) if skipped and address else {}
     return [
         name for name in skipped if tree.keys().isdisjoint((f"{name}/SKILL.md", f"skills/{name}/SKILL.md"))
