@@ -53,8 +53,7 @@ def load_chain(templates: Sequence[Path], stage: Stage) -> Chain:
             conflict = any(os.path.isdir(template / "skills" / name) for template in folders)
             replaces = winner.losers[-1].origin if winner.losers else None
             hides = tuple(part for part in _parts_of(winner.losers) if not bundle.has(part))
-            placing = {"replaces": replaces, "hides": hides, "skills_dir_conflict": conflict}
-            bundles.append(bundle.replace(**placing))
+            bundles.append(bundle.replace(replaces=replaces, hides=hides, skills_dir_conflict=conflict))
     resolution.warnings += (
         with_code("plugin-empty", f"plugin {quoted(bundle.name)} has no skill or server")
         for bundle in bundles

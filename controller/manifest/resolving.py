@@ -70,8 +70,8 @@ class Resolver:
         if candidate.offer.refusal:
             raise PlugkeepError(f"it cannot be added: {candidate.offer.refusal}")
         if job.pin and source.address:
-            as_asked = {"ref": job.pin.ref, "fixed": job.pin.fixed or None}
-            candidate = replace(candidate, origin=candidate.origin.replace(**as_asked))
+            as_asked = candidate.origin.replace(ref=job.pin.ref, fixed=job.pin.fixed or None)
+            candidate = replace(candidate, origin=as_asked)
         job.candidate = candidate.named(job.name)
         _prefetch(job)
 

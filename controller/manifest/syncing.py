@@ -172,8 +172,9 @@ class Sync(ExitStack):
             there = f"it has {some_of(known)}" if known else "a stdio server takes pass_env"
             raise self.manifest.problem(name, f'it has no remote server "{unknown[0]}"; {there}', "headers")
         agreed = old.agreed_hooks if old and entry.hooks and is_same_place(old.origin, bundle.origin) else ""
-        options = {"include": entry.include, "headers": entry.headers, "agreed_hooks": agreed}
-        return bundle.replace(**options | {"replaces": None})
+        return bundle.replace(
+            include=entry.include, headers=entry.headers, agreed_hooks=agreed, replaces=None
+        )
 
     def _require_resolved(self) -> None:
         if errors := [str(self.errors[name]) for name in self.manifest.entries if name in self.errors]:

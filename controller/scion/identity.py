@@ -180,8 +180,8 @@ def _log(store: Store, agent: str, origin: HubOrigin | None) -> None:
         if state.revision and state.record and chain != state.templates:
             number = state.revision.revision + 1
             bundles = tuple(renamed(each, chain[-1] if chain else "") for each in state.revision.bundles)
-            numbering = {"revision": number, "cause": "scion", "restores": None}
-            journal.record(state.revision.replace(**numbering | {"templates": chain, "bundles": bundles}))
+            renumbered = state.revision.replace(revision=number, cause="scion", restores=None)
+            journal.record(renumbered.replace(templates=chain, bundles=bundles))
             if state.record.revision == state.revision.revision:
                 journal.record(RecordSynced(revision=number, fingerprint=state.record.fingerprint))
         journal.commit()

@@ -84,8 +84,7 @@ def _as_copied(target: Target, plugin: str, adopted: Installation) -> Installati
         or not _is_gone(target, plugin, places)
     ):
         return None
-    pristine = {"tree": adopted.digest}
-    folders = tuple(each.replace(**pristine) for each in adopted.folders if each.role != "source")
+    folders = tuple(each.replace(tree=adopted.digest) for each in adopted.folders if each.role != "source")
     return adopted.replace(folders=folders, data=None) if folders else None
 
 
