@@ -72,8 +72,10 @@ def test_a_deleted_agent_is_dropped_and_its_successor_found(station):
     agent = station.create("codex", "notes")
     agent.set_phase("deleted")
     eventually(lambda: not station.managed())
+    (agent.home / ".scion/hooks/pre-start.d" / BEFORE).unlink()
     agent.set_phase("stopped")
-    eventually(station.managed)
+    station.hooked(agent)  # or the deletion would race with the placing of the hooks
+    assert station.managed()
     agent.delete()
     eventually(lambda: not station.managed())
     assert not agent.folder.exists()
