@@ -7,7 +7,6 @@ import struct
 import sys
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any, Protocol
@@ -56,7 +55,7 @@ class InotifyNotifier:
         self._listener = listener
         self._lock = threading.Lock()
         self._descriptors: dict[str, int] = {}
-        self._folders: dict[int, set[str]] = defaultdict(set)  # one folder may have several paths
+        self._folders: dict[int, tuple[str, ...]] = {}  # one folder may have several paths
         self._fd = _checked(inotify_c.inotify_init())
         os.set_inheritable(self._fd, False)
         self._closing, self._close = os.pipe()
@@ -72,7 +71,7 @@ class InotifyNotifier:
             if self._descriptors.get(folder) != descriptor:
                 self._drop(folder)
                 self._descriptors[folder] = descriptor
-                self._folders[descriptor].add(folder)
+                self._folders[descriptor] = (*self._folders.get(descriptor, ()), folder)
 
     def remove(self, folder: str) -> None:
         with self._lock:
@@ -86,9 +85,9 @@ class InotifyNotifier:
 
     def _drop(self, folder: str) -> None:
         if (descriptor := self._descriptors.pop(folder, None)) is not None:
-            self._folders[descriptor].remove(folder)
-            if not self._folders[descriptor]:
-                del self._folders[descriptor]
+            if others := tuple(each for each in self._folders.pop(descriptor) if each != folder):
+                self._folders[descriptor] = others
+            else:
                 self._inotify.inotify_rm_watch(self._fd, descriptor)
 
     def _read(self) -> None:

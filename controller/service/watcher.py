@@ -21,7 +21,9 @@ def interests_in(fingerprint: Fingerprint) -> Interests:
     for path in fingerprint.paths:
         folder, _, name = os.fsdecode(path).rpartition("/")
         names.setdefault(folder or "/", set()).add(sys.intern(name) or LISTING)  # homes have the same names
-    return dict(sorted(names.items()))
+    shared: dict[frozenset[str], frozenset[str]] = {}  # many folders have the same names, and a set is large
+    frozen = ((folder, frozenset(names[folder])) for folder in sorted(names))
+    return {folder: shared.setdefault(each, each) for folder, each in frozen}
 
 
 class Watch:
