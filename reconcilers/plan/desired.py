@@ -101,7 +101,7 @@ class Desired:
             paths=self._paths,
             server_names=self._servers.names[bundle.name] if wanted else {},
             skill_names=self._skills.names[bundle.name] if wanted else {},
-            skill_wishes=self._skill_wishes[bundle.name] if wanted else {},
+            renamed=self._renames(bundle) if wanted else (),
             root=self._harness.root,
             data=self._harness.data,
             route=self.route,

@@ -4,10 +4,9 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from reconcilers.fs.paths import HomePaths
-from reconcilers.render.naming import tool_prefix
 from reconcilers.render.references import Reference, references, server_references, with_defaults
 from store.model.bundle import (
     MCP_SCHEMA,
@@ -19,7 +18,7 @@ from store.model.bundle import (
     Skipped,
     StdioServer,
 )
-from store.model.installation import Lack
+from store.model.installation import Lack, Rename
 from store.notice import Notice
 from store.private_paths import is_private_path
 from store.secrets import SEALED
@@ -88,7 +87,7 @@ class Builder:
         paths: HomePaths,
         server_names: dict[str, str],
         skill_names: dict[str, str],
-        skill_wishes: dict[str, str],
+        renamed: Iterable[Rename],
         root: Callable[["Builder"], str],
         data: Callable[["Builder"], str],
         rivals: Rivals,
@@ -122,7 +121,7 @@ class Builder:
         self.server_names = dict(server_names)
         self.skill_names = dict(skill_names)
         self.skill_folders = {name: name for name in skill_names}  # where each is now, in skills/
-        self.skill_wishes = skill_wishes  # the names that they would have if no one else had taken any
+        self._renamed = {(each.kind, each.name): each for each in renamed}
         self.generated: dict[str, bytes] = {}  # by hash
         self.skipped: list[Skipped] = []
         self.handed: dict[str, NativePart] = {}  # the commands, sub-agents and hooks, by where they are now
@@ -154,7 +153,8 @@ class Builder:
 
     @property
     def displaced_skills(self) -> list[str]:
-        return [skill for skill, name in self.skill_names.items() if name != self.skill_wishes[skill]]
+        renames = (self._renamed.get(("skill", skill)) for skill in self.skill_names)
+        return [each.name for each in renames if each and each.cause != "spelling"]
 
     @property
     def is_empty(self) -> bool:
@@ -225,13 +225,20 @@ class Builder:
         """A warning that asks nothing of the plugin's user."""
         self.warn(message, minor=True)
 
-    def announce_name(self, kind: str, name: str, installed: str, why: str | None = None) -> None:
-        """With no `why`, the name was taken."""
-        taken = "you or an earlier plugin have that name"
+    def announce_name(self, kind: Literal["skill", "server"], name: str, spelling: str) -> None:
+        """If it was renamed. `spelling` is the reason to give when nobody else has the name."""
+        if not (rename := self._renamed.get((kind, name))):
+            return
         label, verb = ("mcp server", "start") if kind == "server" else (kind, "load")
-        because = why or f"{taken} and {self.harness} would {verb} only one"
-        message = f"{label} {name} is installed as {installed}, because {because}"
-        self.warn(message, f"renamed, because {taken}", [f"{kind} {name} as {installed}"], minor=bool(why))
+        only_one = f"that name and {self.harness} would {verb} only one"
+        because, cause = {
+            "yours": (f"you have {only_one}", "you have that name"),
+            "plugin": (f"plugin {rename.holder} has {only_one}", "an earlier plugin has that name"),
+            "spelling": (spelling, "the harness needs another spelling"),
+        }[rename.cause]
+        message = f"{label} {name} is installed as {rename.to}, because {because}"
+        parts = [f"{kind} {name} as {rename.to}"]
+        self.warn(message, f"renamed, because {cause}", parts, minor=rename.cause == "spelling")
 
     def leave_out(self, *paths: str, message: str = "ignored {harness}-specific {path} in bundle") -> None:
         """Leave out what the harness would load unchecked, and any server that needs it."""
@@ -296,10 +303,7 @@ class Builder:
 
     def announce_server_names(self) -> None:
         for name in self.servers:
-            if (installed := self.server_names[name]) != name:
-                respelt = tool_prefix(installed) == tool_prefix(name)
-                why = f"{self.harness} needs a plainer name" if respelt else None
-                self.announce_name("server", name, installed, why)
+            self.announce_name("server", name, f"{self.harness} needs a plainer name")
 
     def mention_long_tool_names(self, pattern: str) -> None:
         """`pattern` is what the harness puts before the name of a server's tool."""

@@ -113,9 +113,7 @@ def _announce_name(builder: Builder, skill: Skill, rules: SkillRules) -> None:
     own, installed = own_name(skill), builder.skill_names[skill.name]
     if installed == own:
         return
-    if installed != builder.skill_wishes[skill.name]:
-        why = None
-    elif rules.name_is_folder:
+    if rules.name_is_folder:
         why = f"{builder.harness} may need a skill's name to be its folder's"
     elif not rules.name(own):
         why = f"{builder.harness} cannot take the name {own}"
@@ -123,4 +121,4 @@ def _announce_name(builder: Builder, skill: Skill, rules: SkillRules) -> None:
         why = f"{builder.harness} spells the name {own} so"
     else:
         why = f"another skill of the plugin would be {rules.name(own)} too"
-    builder.announce_name("skill", skill.name, installed, why)
+    builder.announce_name("skill", skill.name, why)

@@ -25,7 +25,8 @@ def skill_names(subject, plugin):
 def test_the_later_plugins_server_is_renamed_until_the_earlier_goes(subject, world):
     world.bundle("kit", servers={"api": remote("kit", headers={"X-Kit": "1"})})
     world.bundle("other", server="api")
-    assert "mcp server api is installed as other-api" in subject.apply("kit", "other").stderr
+    warned = subject.apply("kit", "other").stderr
+    assert "mcp server api is installed as other-api, because plugin kit has that name" in warned
     assert "api" in subject.servers("kit") and "other-api" in subject.servers("other")
 
     subject.apply("other")
@@ -39,7 +40,7 @@ def test_the_users_server_keeps_its_name(subject, world, when):
     if when == "after":
         subject.apply("kit")
     subject.facts.add_own_server(world.home, "kit-server", ["my-own-command"])
-    assert "kit-server is installed as kit-kit-server" in subject.apply("kit").stderr
+    assert "is installed as kit-kit-server, because you have that name" in subject.apply("kit").stderr
     assert "kit-kit-server" in subject.servers("kit") and subject.drift() == set()
     subject.apply()
     assert any("my-own-command" in file.read_text() for file in world.home.rglob("*.*") if file.is_file())
@@ -50,7 +51,8 @@ def test_the_users_server_keeps_its_name(subject, world, when):
 def test_skills_give_way_to_the_users_and_to_earlier_plugins(subject, world):
     for plugin in ("kit", "other"):
         world.bundle(plugin, skill="review")
-    assert "skill review is installed as other-review" in subject.apply("kit", "other").stderr
+    warned = subject.apply("kit", "other").stderr
+    assert "skill review is installed as other-review, because plugin kit has that name" in warned
     assert skill_names(subject, "kit") + skill_names(subject, "other") == [
         "name: review",
         "name: other-review",
